@@ -1,0 +1,1 @@
+reprise_library(process PUBLIC base)

@@ -1,0 +1,1 @@
+reprise_library(rpc PUBLIC base gRPC::grpc++ PRIVATE gRPC::grpc++_reflection)

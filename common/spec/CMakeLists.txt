@@ -1,0 +1,1 @@
+reprise_library(spec PUBLIC base tensor_proto)
