@@ -1,0 +1,30 @@
+#ifndef COMMON_CONFIG_CONFIG_H_
+#define COMMON_CONFIG_CONFIG_H_
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "reprise/v1/config.pb.h"
+
+namespace reprise {
+
+// Lays the YAML `file` over `base`, and then each "key=value" of `overrides`, in order. Checks each key on its own;
+// an error names the file and line, or the override. docs/configuration.md has the syntax.
+absl::StatusOr<v1::RunConfig> LoadConfig(v1::RunConfig base, const std::optional<std::filesystem::path>& file,
+                                         absl::Span<const std::string> overrides);
+
+// Checks the rules that span several keys.
+absl::Status ValidateConfig(const v1::RunConfig& config);
+
+// Every key with its value, defaults too. LoadConfig reads it back to the same values.
+std::string ToYaml(const v1::RunConfig& config);
+
+// Refuses a change to any (fixed) key, and names each with both its values.
+absl::Status CheckResumable(const v1::RunConfig& stored, const v1::RunConfig& requested);
+
+}  // namespace reprise
+
+#endif  // COMMON_CONFIG_CONFIG_H_

@@ -1,0 +1,18 @@
+#ifndef COMMON_TENSOR_FILE_ATOMIC_FILE_H_
+#define COMMON_TENSOR_FILE_ATOMIC_FILE_H_
+
+#include <filesystem>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+
+namespace reprise {
+
+// Replaces `path` with `pieces`, joined. After a failure, a kill or a power cut, the old file or the new one is there
+// whole. Only one writer at a time may use a path.
+absl::Status WriteFileAtomically(const std::filesystem::path& path, absl::Span<const std::string_view> pieces);
+
+}  // namespace reprise
+
+#endif  // COMMON_TENSOR_FILE_ATOMIC_FILE_H_
