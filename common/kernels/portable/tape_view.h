@@ -1,0 +1,93 @@
+#ifndef COMMON_KERNELS_PORTABLE_TAPE_VIEW_H_
+#define COMMON_KERNELS_PORTABLE_TAPE_VIEW_H_
+
+#include <cstdint>
+
+#include "common/kernels/portable/lanes.h"
+
+namespace reprise::kernels {
+
+// v1::Standing and v1::DataType, for code that cannot see Protocol Buffers.
+enum Standing : uint8_t { kRunning = 1, kTerminated, kTruncated };
+enum class Element : uint8_t {
+  kBool = 1,
+  kUint8,
+  kInt8,
+  kUint16,
+  kInt16,
+  kUint32,
+  kInt32,
+  kUint64,
+  kInt64,
+  kFloat32,
+  kFloat64
+};
+
+// Calls `function` with `data` as a typed pointer.
+template <typename Function>
+REPRISE_PORTABLE void WithElements(const void* data, Element element, Function function) {
+  switch (element) {
+    case Element::kBool:
+    case Element::kUint8:
+      return function(static_cast<const uint8_t*>(data));
+    case Element::kInt8:
+      return function(static_cast<const int8_t*>(data));
+    case Element::kUint16:
+      return function(static_cast<const uint16_t*>(data));
+    case Element::kInt16:
+      return function(static_cast<const int16_t*>(data));
+    case Element::kUint32:
+      return function(static_cast<const uint32_t*>(data));
+    case Element::kInt32:
+      return function(static_cast<const int32_t*>(data));
+    case Element::kUint64:
+      return function(static_cast<const uint64_t*>(data));
+    case Element::kInt64:
+      return function(static_cast<const int64_t*>(data));
+    case Element::kFloat32:
+      return function(static_cast<const float*>(data));
+    case Element::kFloat64:
+      return function(static_cast<const double*>(data));
+  }
+}
+
+// Some consecutive steps of a batch of windows. Columns lie as replay delivers them, [items, window, agents, ...],
+// and the model works on [steps, sequences, ...], where a sequence is one agent of one item. Kernels convert as they
+// read, so a batch is never transposed.
+struct TapeView {
+  int items = 0;
+  int window = 0;
+  int agents = 1;
+  int begin = 0;
+  int steps = 0;
+
+  const uint8_t* legal = nullptr;
+  const uint8_t* present = nullptr;
+  const uint8_t* first = nullptr;
+  const uint8_t* standing = nullptr;
+  const int32_t* previous_action = nullptr;
+  const int32_t* action = nullptr;
+  const float* reward = nullptr;
+
+  REPRISE_PORTABLE int sequences() const { return items * agents; }
+  REPRISE_PORTABLE int64_t size() const { return int64_t{steps} * sequences(); }
+
+  // An index into the columns. The step after it is `agents` further on.
+  REPRISE_PORTABLE int64_t At(int step, int sequence) const {
+    const int item = agents == 1 ? sequence : sequence / agents;
+    return (int64_t{item} * window + begin + step) * agents + (sequence - item * agents);
+  }
+  // The same for an index into [steps, sequences].
+  REPRISE_PORTABLE int64_t At(int index) const { return At(index / sequences(), index % sequences()); }
+
+  TapeView Steps(int from, int count) const {
+    TapeView part = *this;
+    part.begin += from;
+    part.steps = count;
+    return part;
+  }
+};
+
+}  // namespace reprise::kernels
+
+#endif  // COMMON_KERNELS_PORTABLE_TAPE_VIEW_H_
