@@ -1,0 +1,61 @@
+#include "absl/base/no_destructor.h"
+#include "common/kernels/backend.h"
+#include "common/kernels/cpu/flush_denormals.h"
+#include "common/kernels/cpu/product.h"
+#include "common/kernels/cpu/reductions.h"
+#include "common/kernels/cpu/run_rows.h"
+#include "common/kernels/cpu/scan.h"
+
+namespace reprise::kernels {
+namespace {
+
+class Cpu final : public Backend {
+ public:
+  bool HasBfloat16() const override { return cpu::HasBfloat16Products(); }
+
+  void Linear(const Layer& layer, Matrix x, bool relu, Matrix y) override {
+    const cpu::FlushDenormals flush;
+    cpu::Project(layer, x, relu, y);
+  }
+
+  void LinearInputGradient(const Layer& layer, Matrix dy, Matrix dx) override {
+    const cpu::FlushDenormals flush;
+    cpu::ProjectBack(layer, dy, dx);
+  }
+
+  void LinearWeightGradient(Matrix x, Matrix dy, LayerGradient gradient) override {
+    const cpu::FlushDenormals flush;
+    cpu::WeightGradient(x, dy, gradient.weight);
+    cpu::SumRows(dy, gradient.bias);
+  }
+
+  size_t ScanWorkspaceBytes(const Scan& scan) const override { return cpu::ScanWorkspaceBytes(scan); }
+
+  void ScanForward(const Scan& scan) override {
+    const cpu::FlushDenormals flush;
+    cpu::ScanForward(scan);
+  }
+
+  void ScanInputGradient(const Scan& scan, Matrix dy, Matrix dx) override {
+    const cpu::FlushDenormals flush;
+    cpu::ScanInputGradient(scan, dy, dx);
+  }
+
+  void ScanWeightGradients(const Scan& scan, LayerGradient input, LayerGradient recurrent) override {
+    const cpu::FlushDenormals flush;
+    cpu::ScanWeightGradients(scan, input, recurrent);
+  }
+
+  void Run(const RowKernel& kernel) override { cpu::RunRows(kernel); }
+
+  std::function<void()> Record(std::function<void()> work) override { return work; }
+};
+
+}  // namespace
+
+Backend& CpuBackend() {
+  static absl::NoDestructor<Cpu> backend;
+  return *backend;
+}
+
+}  // namespace reprise::kernels
