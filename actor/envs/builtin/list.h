@@ -1,0 +1,28 @@
+#ifndef ACTOR_ENVS_BUILTIN_LIST_H_
+#define ACTOR_ENVS_BUILTIN_LIST_H_
+
+#include <string_view>
+
+#include "actor/envs/environment.h"
+
+namespace reprise {
+
+using DescribeBuiltin = EnvironmentKind(Arguments& arguments);
+
+struct Builtin {
+  std::string_view name;
+  DescribeBuiltin* describe;
+};
+
+DescribeBuiltin DescribeCartPole, DescribeStatelessCartPole, DescribeMemoryChain, DescribeNim, DescribeCuedCatch,
+    DescribeSignalMatch;
+
+inline constexpr Builtin kBuiltins[] = {
+    {"cartpole", DescribeCartPole},        {"stateless_cartpole", DescribeStatelessCartPole},
+    {"memory_chain", DescribeMemoryChain}, {"nim", DescribeNim},
+    {"cued_catch", DescribeCuedCatch},     {"signal_match", DescribeSignalMatch},
+};
+
+}  // namespace reprise
+
+#endif  // ACTOR_ENVS_BUILTIN_LIST_H_

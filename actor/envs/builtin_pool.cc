@@ -1,0 +1,105 @@
+#include "actor/envs/builtin_pool.h"
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "actor/envs/builtin/list.h"
+#include "actor/envs/referee.h"
+#include "common/base/status.h"
+#include "common/config/nearest.h"
+
+namespace reprise {
+namespace {
+
+class BuiltinPool final : public EnvironmentPool {
+ public:
+  BuiltinPool(const PoolOptions& options, const EnvironmentKind& kind)
+      : spec_(kind.spec), referee_(options.env, spec_, options.first_copy, options.copies) {
+    copies_.reserve(options.copies);
+    for (int copy = 0; copy < options.copies; ++copy) {
+      copies_.push_back({kind.make(), Random(CopySeed(options, options.first_copy + copy)),
+                         CopyStep(referee_.step(), copy, options.copies)});
+    }
+    Obey({});
+  }
+
+  const v1::EnvironmentSpec& spec() const override { return spec_; }
+  int group_count() const override { return 1; }
+
+  absl::StatusOr<std::optional<Arrival>> Next(absl::Duration timeout, std::optional<int> group) override {
+    ABSL_RETURN_IF_ERROR(status_);
+    if (!std::exchange(ready_, false)) return std::nullopt;
+    return Arrival{.first_copy = referee_.first_copy(), .copies = referee_.copies(), .step = &referee_.step()};
+  }
+
+  void Act(int group, absl::Span<const int32_t> actions) override {
+    if (status_.ok()) status_ = referee_.Act(actions);
+    Obey(actions);
+  }
+
+  void Reset(int group) override {
+    referee_.Reset();
+    Obey({});
+  }
+
+ private:
+  struct Copy {
+    std::unique_ptr<Environment> environment;
+    Random random;
+    CopyStep out;
+  };
+
+  void Obey(absl::Span<const int32_t> actions) {
+    if (!status_.ok()) return;
+    const size_t agents = spec_.agent_count();
+    for (int i = 0; i < copies_.size(); ++i) {
+      auto& [environment, random, out] = copies_[i];
+      if (referee_.commands()[i] == v1::COMMAND_RESET) {
+        environment->Reset(random, out);
+      } else {
+        environment->Step({&actions[i * agents], agents}, random, out);
+      }
+    }
+    status_ = referee_.Review();
+    for (int i = 0; i < copies_.size(); ++i) {
+      if (referee_.over(i)) copies_[i].environment->Report(copies_[i].out);
+    }
+    ready_ = true;
+  }
+
+  const v1::EnvironmentSpec spec_;
+  Referee referee_;
+  std::vector<Copy> copies_;
+  absl::Status status_;
+  bool ready_ = false;
+};
+
+}  // namespace
+
+absl::StatusOr<EnvironmentKind> FindBuiltin(const v1::EnvConfig& env) {
+  std::vector<std::string> names;
+  for (const Builtin& builtin : kBuiltins) {
+    names.emplace_back(builtin.name);
+    if (builtin.name != env.name()) continue;
+    Arguments arguments(env);
+    EnvironmentKind kind = builtin.describe(arguments);
+    ABSL_RETURN_IF_ERROR(arguments.Finish());
+    return kind;
+  }
+  const std::string problem = env.name().empty() ? "env.name is required."
+                                                 : absl::StrCat("unknown environment '", env.name(),
+                                                                "'; did you mean '", Nearest(env.name(), names), "'?");
+  return absl::InvalidArgumentError(absl::StrCat(problem, " A name is gymnasium:ID, python:MODULE:FACTORY, remote, ",
+                                                 "or one of ", absl::StrJoin(names, ", ")));
+}
+
+absl::StatusOr<std::unique_ptr<EnvironmentPool>> OpenBuiltinPool(const PoolOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(const EnvironmentKind kind, FindBuiltin(options.env));
+  ABSL_RETURN_IF_ERROR(CheckGroupSize(kind.spec, options.copies));
+  return std::make_unique<BuiltinPool>(options, kind);
+}
+
+}  // namespace reprise
