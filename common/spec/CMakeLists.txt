@@ -1,1 +1,1 @@
-reprise_library(spec PUBLIC base tensor_proto)
+reprise_library(spec PUBLIC base config_proto tensor_proto)
