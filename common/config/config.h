@@ -2,6 +2,7 @@
 #define COMMON_CONFIG_CONFIG_H_
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -11,13 +12,16 @@
 
 namespace reprise {
 
+// Where each key was last set, such as "run.yaml:12".
+using KeyOrigins = std::map<std::string, std::string>;
+
 // Lays the YAML `file` over `base`, and then each "key=value" of `overrides`, in order. Checks each key on its own;
 // an error names the file and line, or the override. docs/configuration.md has the syntax.
 absl::StatusOr<v1::RunConfig> LoadConfig(v1::RunConfig base, const std::optional<std::filesystem::path>& file,
-                                         absl::Span<const std::string> overrides);
+                                         absl::Span<const std::string> overrides, KeyOrigins* origins = nullptr);
 
-// Checks the rules that span several keys.
-absl::Status ValidateConfig(const v1::RunConfig& config);
+// Checks the rules that span several keys. With LoadConfig's `origins`, an error says where its keys were set.
+absl::Status ValidateConfig(const v1::RunConfig& config, const KeyOrigins& origins = {});
 
 // Every key with its value, defaults too. LoadConfig reads it back to the same values.
 std::string ToYaml(const v1::RunConfig& config);

@@ -60,7 +60,7 @@ class RunDirectory {
 
   // Both are atomic. WriteConfig also makes checkpoints/; from then on the directory counts as used.
   absl::Status WriteConfig(std::string_view yaml) const;
-  absl::Status WriteSummary(const RunSummary& summary) const;
+  absl::Status WriteSummary(const RunSummary& result) const;
 
  private:
   std::filesystem::path path_;

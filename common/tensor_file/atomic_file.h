@@ -9,6 +9,9 @@
 
 namespace reprise {
 
+// write(2) until every byte has gone. Returns 0 or an errno.
+int WriteFully(int descriptor, std::string_view bytes);
+
 // Replaces `path` with `pieces`, joined. After a failure, a kill or a power cut, the old file or the new one is there
 // whole. Only one writer at a time may use a path.
 absl::Status WriteFileAtomically(const std::filesystem::path& path, absl::Span<const std::string_view> pieces);

@@ -1,0 +1,1 @@
+reprise_library(supervisor PUBLIC base PRIVATE absl::cleanup metrics process tensor_file)

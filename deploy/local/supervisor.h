@@ -1,8 +1,6 @@
 #ifndef DEPLOY_LOCAL_SUPERVISOR_H_
 #define DEPLOY_LOCAL_SUPERVISOR_H_
 
-#include <unistd.h>
-
 #include <filesystem>
 #include <string>
 #include <vector>
