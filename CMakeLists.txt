@@ -17,6 +17,6 @@ include(cmake/LibTorch.cmake)
 include(cmake/Targets.cmake)
 enable_testing()
 
-foreach(folder proto common replay_server actor learner deploy/local cli tests bench)
+foreach(folder proto python common replay_server actor learner deploy/local cli tests bench)
   add_subdirectory(${folder})
 endforeach()

@@ -1,12 +1,73 @@
 #include "actor/open_environments.h"
 
+#include <algorithm>
+#include <string_view>
+
+#include "absl/strings/str_cat.h"
 #include "actor/envs/builtin_pool.h"
+#include "actor/remote/stream_pool.h"
+#include "common/base/status.h"
 
 namespace reprise {
+namespace {
 
-absl::Status CheckEnvConfig(const v1::EnvConfig& env) { return FindBuiltin(env).status(); }
+constexpr std::string_view kRemote = "remote";
+constexpr std::string_view kGymnasium = "gymnasium:";
+constexpr std::string_view kPython = "python:";
+
+bool IsPython(std::string_view name) { return name.starts_with(kGymnasium) || name.starts_with(kPython); }
+
+// Whether it is FIRST:SECOND.
+bool HasTwoParts(std::string_view text) {
+  const size_t colon = text.rfind(':');
+  return colon != std::string_view::npos && colon > 0 && colon + 1 < text.size();
+}
+
+bool IsWrapper(const v1::Value& wrapper) {
+  if (!wrapper.has_map()) return HasTwoParts(wrapper.text());
+  const auto& entries = wrapper.map().entries();
+  return entries.contains("name") && std::ranges::all_of(entries, [](const auto& entry) {
+           return entry.first == "name" ? HasTwoParts(entry.second.text())
+                                        : entry.first == "args" && entry.second.has_map();
+         });
+}
+
+absl::Status CheckPythonConfig(const v1::EnvConfig& env) {
+  const std::string_view name = env.name();
+  if (name.starts_with(kPython) ? !HasTwoParts(name.substr(kPython.size())) : name.ends_with(':')) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("env.name '", name, "' is not of the form gymnasium:ID or python:MODULE:FACTORY"));
+  }
+  for (int i = 0; i < env.wrappers_size(); ++i) {
+    if (IsWrapper(env.wrappers(i))) continue;
+    return absl::InvalidArgumentError(absl::StrCat(
+        "entry ", i + 1,
+        " of env.wrappers must be MODULE:CLASS, or a mapping with that as `name` and a mapping as `args`"));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status CheckEnvConfig(const v1::EnvConfig& env) {
+  if (IsPython(env.name())) return CheckPythonConfig(env);
+  const auto refuse = [&](std::string_view key) {
+    return absl::InvalidArgumentError(absl::StrCat(key, " does not apply to environment '", env.name(), "'"));
+  };
+  if (env.name() != kRemote) {
+    ABSL_RETURN_IF_ERROR(FindBuiltin(env).status());
+  } else if (!env.args().empty()) {
+    return refuse("env.args");
+  }
+  if (!env.wrappers().empty()) return refuse("env.wrappers");
+  if (env.copies_per_process() != 0) return refuse("env.copies_per_process");
+  return absl::OkStatus();
+}
 
 absl::StatusOr<std::unique_ptr<EnvironmentPool>> OpenEnvironments(const PoolOptions& options) {
+  ABSL_RETURN_IF_ERROR(CheckEnvConfig(options.env));
+  if (IsPython(options.env.name())) return OpenPythonPool(options);
+  if (options.env.name() == kRemote) return OpenRemotePool(options);
   return OpenBuiltinPool(options);
 }
 

@@ -1,0 +1,1 @@
+reprise_program(bench_host PRIVATE environments)

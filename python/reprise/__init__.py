@@ -1,0 +1,1 @@
+"""Reprise: a distributed actor-learner service for recurrent reinforcement learning."""
