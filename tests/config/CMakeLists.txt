@@ -1,0 +1,1 @@
+reprise_test(config_test PRIVATE config process)

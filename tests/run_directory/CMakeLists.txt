@@ -1,0 +1,1 @@
+reprise_test(run_directory_test PRIVATE process run_directory)

@@ -1,0 +1,1 @@
+reprise_test(supervisor_test PRIVATE process supervisor)
