@@ -3,7 +3,7 @@
 add_library(reprise_options INTERFACE)
 target_include_directories(reprise_options INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_options(reprise_options INTERFACE
-  $<$<COMPILE_LANGUAGE:CXX>:-fopenmp-simd -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wno-sign-compare>)
+  $<$<COMPILE_LANGUAGE:CXX>:-fopenmp-simd -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wno-sign-compare -Wno-dangling-else>)
 
 macro(reprise_parse_target_arguments)
   cmake_parse_arguments(arg "" "" "SOURCES;PUBLIC;PRIVATE;PROPERTIES" ${ARGN})
