@@ -136,7 +136,7 @@ absl::StatusOr<KeyOrigins> ApplyOverride(std::string_view text, v1::RunConfig& c
   absl::StatusOr<YamlNode> node = ParseYaml(text.substr(equals + 1));
   if (!node.ok()) {
     const std::string_view problem = node.status().message();
-    return layer.Error({}, absl::StrCat("the value is not valid YAML", problem.substr(problem.find(':'))));
+    return layer.Error({}, problem.substr(problem.find(' ') + 1));
   }
   node->key = absl::StripAsciiWhitespace(text.substr(0, equals));
   ABSL_RETURN_IF_ERROR(layer.Apply(config, "", *node));

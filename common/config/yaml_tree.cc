@@ -6,9 +6,11 @@
 #include <map>
 #include <set>
 #include <sstream>
+#include <stdexcept>
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
@@ -23,9 +25,15 @@ namespace {
 using Kind = YamlNode::Kind;
 
 [[noreturn]] void Refuse(int line, const std::string& problem) {
-  YAML::Mark mark;
-  mark.line = line - 1;
-  throw YAML::ParserException(mark, problem);
+  throw std::invalid_argument(absl::StrCat(line, ": ", problem));
+}
+
+// yaml-cpp's messages do not name the causes that cannot be seen in an editor.
+std::string_view InvisibleCause(std::string_view text) {
+  if (absl::StrContains(text, "\n\t")) return "; indent with spaces, not tabs";
+  if (absl::StrContains(text, "\u00a0")) return "; replace the no-break spaces with plain ones";
+  if (absl::StrContains(text, '\r') && !absl::StrContains(text, '\n')) return "; end lines with LF or CRLF, not CR";
+  return "";
 }
 
 // Turns a mapping's children from key, value, key, value into values that hold their keys.
@@ -162,7 +170,10 @@ absl::StatusOr<YamlNode> ParseYaml(std::string_view text) {
     }
     return builder.TakeRoot();
   } catch (const YAML::Exception& error) {
-    return absl::InvalidArgumentError(absl::StrCat(std::max(error.mark.line, 0) + 1, ": ", error.msg));
+    return absl::InvalidArgumentError(
+        absl::StrCat(std::max(error.mark.line, 0) + 1, ": not valid YAML (", error.msg, ")", InvisibleCause(text)));
+  } catch (const std::invalid_argument& refusal) {
+    return absl::InvalidArgumentError(refusal.what());
   }
 }
 

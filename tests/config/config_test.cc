@@ -138,6 +138,7 @@ TEST_F(ConfigTest, RefusesBadFilesByLine) {
       {"model.core: unspecified", "must be one of lstm, gru, none"},
       {"eval.enabled: 2", "must be true or false"},
       {"- seed", "lines such as 'key: value'"},
+      {"env:\n\tname: a", "indent with spaces"},
       {"seed: 1\nenv: [", "run.yaml:"},
       {"seed: 1\n---\nseed: 2", "a second YAML document"},
       {",", "run.yaml:1"},
@@ -153,7 +154,7 @@ TEST_F(ConfigTest, RefusesBadFilesByLine) {
 TEST_F(ConfigTest, RefusesBadOverridesAndPathsByName) {
   EXPECT_THAT(Refusal("", {"seed"}), HasSubstr("argument 'seed': expected key=value"));
   EXPECT_THAT(Refusal("", {"actor.cuont=1"}), HasSubstr("nearest valid key is 'actor.count'"));
-  EXPECT_THAT(Refusal("", {"env.wrappers=[a"}), HasSubstr("argument 'env.wrappers=[a': the value is not valid YAML"));
+  EXPECT_THAT(Refusal("", {"env.wrappers=[a"}), HasSubstr("argument 'env.wrappers=[a': not valid YAML"));
   EXPECT_THAT(Refusal("", {"env.args.a=1", "env.args.a.b=1"}), HasSubstr("not a mapping"));
   EXPECT_THAT(LoadConfig({}, Path("gone.yaml"), {}).status().message(), HasSubstr("gone.yaml: No such file"));
   EXPECT_THAT(LoadConfig({}, Path("."), {}).status().message(), HasSubstr("Is a directory"));
