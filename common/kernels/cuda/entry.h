@@ -7,6 +7,6 @@
 #include "common/kernels/backend.h"
 
 // The process's CUDA backend, or null with the reason in `problem`.
-extern "C" __attribute__((visibility("default"))) reprise::kernels::Backend* RepriseOpenCuda(std::string& problem);
+extern "C" reprise::kernels::Backend* RepriseOpenCuda(std::string& problem);
 
 #endif  // COMMON_KERNELS_CUDA_ENTRY_H_
