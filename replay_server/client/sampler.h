@@ -46,7 +46,8 @@ struct SamplerOptions {
   int64_t batch_items = 32;
   double importance_exponent = 0.4;
   // Batches asked for ahead, from each shard. With 0, Next asks the shards in turn, and only when called, and priority
-  // updates are applied before the next draw: the same calls then give the same batches.
+  // updates are applied before the next draw: the same calls then give the same batches. Next then asks
+  // every shard once however short its timeout.
   int prefetch_batches = 2;
   // Threads that unpack compressed columns.
   int threads = 1;
@@ -62,7 +63,8 @@ class Sampler {
 
   // DEADLINE_EXCEEDED says what the shards are waiting for, and loses nothing: call again.
   virtual absl::StatusOr<Batch> Next(absl::Duration timeout) = 0;
-  // Does not wait for the shard. INVALID_ARGUMENT, with nothing sent, if a priority is negative or not finite.
+  // With prefetch, does not wait for the shard. INVALID_ARGUMENT, with nothing sent, if a priority is negative or not
+  // finite.
   virtual absl::Status UpdatePriorities(const BatchKeys& keys, absl::Span<const float> priorities) = 0;
 };
 

@@ -1,0 +1,244 @@
+#include "replay_server/client/writer.h"
+
+#include <algorithm>
+#include <deque>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/log/absl_check.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "common/base/status.h"
+#include "replay_server/client/block_builder.h"
+#include "replay_server/client/link.h"
+#include "replay_server/client/shard.h"
+#include "replay_server/client/stream_window.h"
+#include "replay_server/sync/mailbox.h"
+
+namespace reprise::replay {
+namespace {
+
+// With one item more, a block still fits in a message.
+constexpr int64_t kMaxBlockBytes = 256 << 20;
+// For each shard. More would only let a writer run further ahead of the limiter.
+constexpr size_t kMaxUnacknowledgedBlocks = 2;
+
+// The blocks on their way to one shard. A block is kept until it is acknowledged.
+class ShardWriter {
+ public:
+  using Responses = Mailbox<std::pair<ShardWriter*, v1::InsertResponse>>;
+
+  ShardWriter(const Shard& shard, const v1::TableSpec& table, const TableFormat& format, absl::Duration patience,
+              Responses& responses)
+      : builder_(format),
+        link_(shard.name(), patience, [this, &table] { return Open(table); },
+              {.bind = [&shard](auto* context, auto* call) { shard.stub().async()->Insert(context, call); },
+               .on_response =
+                   [this, &responses](v1::InsertResponse got) {
+                     responses.Put({this, std::move(got)});
+                   },
+               .on_end = [&responses] { responses.Wake(); }}) {}
+
+  // The block being built, for one more entry.
+  BlockBuilder& Edit() {
+    if (builder_.entries() == 0) started_ = absl::Now();
+    return builder_;
+  }
+
+  // Sends the block being built, if it was started by then.
+  void SendIfStartedBy(absl::Time time) {
+    if (builder_.entries() == 0 || started_ > time) return;
+    auto request = std::make_shared<v1::InsertRequest>();
+    *request->mutable_block() = builder_.Finish(++last_sequence_);
+    if (opened_) link_.Send(request);
+    unacknowledged_.push_back(std::move(request));
+  }
+
+  void Handle(const v1::InsertResponse& response) {
+    link_.Heard();
+    if (writer_ != 0 && (response.boot() != boot_ || response.writer() != writer_)) StartOver();
+    boot_ = response.boot();
+    writer_ = response.writer();
+    while (!unacknowledged_.empty() && unacknowledged_.front()->block().sequence() <= response.stored_blocks()) {
+      unacknowledged_.pop_front();
+    }
+    if (std::exchange(opened_, true)) return;
+    for (const auto& request : unacknowledged_) link_.Send(request);
+  }
+
+  Link<v1::InsertRequest, v1::InsertResponse>& link() { return link_; }
+  size_t unacknowledged_blocks() const { return unacknowledged_.size(); }
+  int64_t dropped_items() const { return dropped_items_; }
+  // Changes when the shard has lost the streams' earlier rows.
+  int64_t segment() const { return segment_; }
+
+ private:
+  v1::InsertRequest Open(const v1::TableSpec& table) {
+    opened_ = false;
+    v1::InsertRequest request;
+    *request.mutable_open()->mutable_table() = table;
+    request.mutable_open()->set_boot(boot_);
+    request.mutable_open()->set_writer(writer_);
+    return request;
+  }
+
+  void StartOver() {
+    dropped_items_ += builder_.Finish(0).streams_size();
+    for (const auto& request : unacknowledged_) dropped_items_ += request->block().streams_size();
+    unacknowledged_.clear();
+    last_sequence_ = 0;
+    ++segment_;
+  }
+
+  BlockBuilder builder_;
+  absl::Time started_;
+  std::deque<std::shared_ptr<const v1::InsertRequest>> unacknowledged_;
+  uint64_t last_sequence_ = 0;
+  bool opened_ = false;  // Whether the present call has had its first response.
+  uint64_t boot_ = 0;
+  uint64_t writer_ = 0;
+  int64_t segment_ = 0;
+  int64_t dropped_items_ = 0;
+  Link<v1::InsertRequest, v1::InsertResponse> link_;
+};
+
+class ShardedWriter final : public Writer {
+ public:
+  ShardedWriter(WriterOptions options, ShardedTable table, TableFormat format)
+      : options_(std::move(options)), table_(std::move(table)), format_(std::move(format)) {
+    for (const Shard& shard : table_.shards) {
+      shards_.emplace_back(shard, table_.spec, format_, options_.connect_timeout, responses_);
+    }
+    Poll(absl::Now());
+  }
+
+  int OpenStream() override {
+    ShardWriter& shard = shards_[(options_.first_shard + static_cast<size_t>(next_stream_)) % shards_.size()];
+    streams_.emplace(next_stream_, Stream{.shard = &shard, .window = StreamWindow(format_)});
+    return next_stream_++;
+  }
+
+  void Append(int stream, int64_t rows, absl::Span<const void* const> columns) override {
+    ABSL_CHECK_EQ(columns.size(), table_.spec.row_columns_size());
+    ABSL_CHECK_GE(rows, 0);
+    Find(stream).window.Append(rows, columns);
+  }
+
+  absl::Status AddItem(int id, absl::Span<const void* const> item_columns, std::optional<double> priority) override {
+    Stream& stream = Find(id);
+    ABSL_CHECK_EQ(item_columns.size(), format_.item.columns.size());
+    if (priority) {
+      ABSL_RETURN_IF_ERROR(ValidatePriority(*priority));
+    }
+    if (stream.window.rows() < format_.window_rows) {
+      return absl::FailedPreconditionError(
+          absl::StrCat("an item needs ", format_.window_rows, " rows, but stream ", id, " has ", stream.window.rows()));
+    }
+    if (stream.segment != stream.shard->segment()) stream.sent_rows = 0;
+    const int64_t rows = std::min(stream.window.rows() - stream.sent_rows, format_.window_rows);
+    stream.segment = stream.shard->segment();
+    stream.sent_rows = stream.window.rows();
+    BlockBuilder& block = stream.shard->Edit();
+    block.AddItem(id, stream.window, rows, item_columns, priority);
+    if (IsFull(block)) stream.shard->SendIfStartedBy(absl::InfiniteFuture());
+    return absl::OkStatus();
+  }
+
+  void CloseStream(int id) override {
+    ShardWriter& shard = *Find(id).shard;
+    streams_.erase(id);
+    BlockBuilder& block = shard.Edit();
+    block.CloseStream(id);
+    if (IsFull(block)) shard.SendIfStartedBy(absl::InfiniteFuture());
+  }
+
+  absl::Status WaitForRoom(absl::Duration timeout) override {
+    const absl::Time now = absl::Now();
+    Poll(now);
+    for (ShardWriter& shard : shards_) shard.SendIfStartedBy(now - options_.block_age);
+    if (FindBacklog(kMaxUnacknowledgedBlocks) == nullptr) return status_;
+    return SendAllAndWait(kMaxUnacknowledgedBlocks, timeout);  // Other shards must not starve meanwhile.
+  }
+
+  absl::Status Flush(absl::Duration timeout) override { return SendAllAndWait(0, timeout); }
+
+  int64_t dropped_items() const override {
+    int64_t items = 0;
+    for (const ShardWriter& shard : shards_) items += shard.dropped_items();
+    return items;
+  }
+
+ private:
+  struct Stream {
+    ShardWriter* shard;
+    StreamWindow window;
+    int64_t segment = 0;
+    int64_t sent_rows = 0;  // Where its last item in that segment ended.
+  };
+
+  Stream& Find(int stream) {
+    const auto found = streams_.find(stream);
+    ABSL_CHECK(found != streams_.end()) << "stream " << stream << " is not open";
+    return found->second;
+  }
+
+  bool IsFull(const BlockBuilder& block) const {
+    return block.entries() >= options_.block_items || block.bytes() >= options_.block_bytes;
+  }
+
+  ShardWriter* FindBacklog(size_t blocks) {
+    const auto found =
+        std::ranges::find_if(shards_, [&](auto& shard) { return shard.unacknowledged_blocks() > blocks; });
+    return found == shards_.end() ? nullptr : &*found;
+  }
+
+  // Returns when a link next needs a Poll.
+  absl::Time Poll(absl::Time now) {
+    for (const auto& [shard, response] : responses_.TakeAll()) shard->Handle(response);
+    absl::Time next = absl::InfiniteFuture();
+    for (ShardWriter& shard : shards_) {
+      if (status_.ok()) status_ = shard.link().Maintain(now);
+      next = std::min(next, shard.link().next_attempt());
+    }
+    return next;
+  }
+
+  absl::Status SendAllAndWait(size_t unacknowledged_blocks, absl::Duration timeout) {
+    const absl::Time deadline = absl::Now() + timeout;
+    for (ShardWriter& shard : shards_) shard.SendIfStartedBy(absl::InfiniteFuture());
+    while (true) {
+      const absl::Time now = absl::Now();
+      const absl::Time next_poll = Poll(now);
+      ShardWriter* const behind = FindBacklog(unacknowledged_blocks);
+      if (behind == nullptr || !status_.ok()) return status_;
+      if (now >= deadline) return absl::DeadlineExceededError(behind->link().Describe("is holding inserts back"));
+      responses_.Wait(std::min(deadline, next_poll) - now);
+    }
+  }
+
+  const WriterOptions options_;
+  const ShardedTable table_;
+  const TableFormat format_;
+  ShardWriter::Responses responses_;
+  std::deque<ShardWriter> shards_;
+  absl::flat_hash_map<int, Stream> streams_;
+  int next_stream_ = 0;
+  absl::Status status_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Writer>> Writer::Connect(WriterOptions options) {
+  if (options.first_shard < 0 || options.block_items < 1 || options.block_items > kMaxBlockItems ||
+      options.block_bytes < 1 || options.block_bytes > kMaxBlockBytes) {
+    return absl::InvalidArgumentError(absl::StrCat("a writer needs block_items of 1 to ", kMaxBlockItems,
+                                                   ", block_bytes of 1 to ", kMaxBlockBytes,
+                                                   ", and a first_shard that is not negative"));
+  }
+  ABSL_ASSIGN_OR_RETURN(ShardedTable table,
+                        ShardedTable::Open(options.addresses, options.table, options.connect_timeout));
+  ABSL_ASSIGN_OR_RETURN(TableFormat format, TableFormat::Of(table.spec));
+  return std::make_unique<ShardedWriter>(std::move(options), std::move(table), std::move(format));
+}
+
+}  // namespace reprise::replay

@@ -1,0 +1,1 @@
+reprise_library(replay_sync PUBLIC base)

@@ -1,0 +1,45 @@
+#ifndef REPLAY_SERVER_TABLE_SUM_TREE_H_
+#define REPLAY_SERVER_TABLE_SUM_TREE_H_
+
+#include <cstdint>
+#include <vector>
+
+namespace reprise::replay {
+
+// Masses, with their sum, greatest and least positive value. A node is always recomputed from its children, so the
+// tree depends on its leaves alone and cannot drift. Not thread-safe.
+class SumTree {
+ public:
+  // Masses are finite and not negative.
+  explicit SumTree(std::vector<double> masses = {});
+
+  double Get(int64_t index) const { return leaves_[index]; }
+  // The functions below see it after the next Refresh.
+  void Set(int64_t index, double mass);
+  void Refresh();
+
+  double total() const { return levels_.back().sums[0]; }
+  double greatest() const { return levels_.back().greatest[0]; }
+  // Infinity if every mass is 0.
+  double least_positive() const { return levels_.back().least[0]; }
+
+  // For each target in [0, total()], the leaf whose stretch of the running sum holds it. That is never a leaf of mass
+  // 0, so total() must be positive.
+  std::vector<int64_t> Find(std::vector<double> targets) const;
+
+ private:
+  // Padded to a whole number of nodes of the level above.
+  struct Level {
+    std::vector<double> sums, greatest, least;
+  };
+
+  void Recompute(size_t level, int64_t node);
+
+  std::vector<double> leaves_;
+  std::vector<Level> levels_;   // From the leaves' parents to the root.
+  std::vector<int64_t> stale_;  // Nodes of the first level.
+};
+
+}  // namespace reprise::replay
+
+#endif  // REPLAY_SERVER_TABLE_SUM_TREE_H_
