@@ -1,5 +1,7 @@
 #include <ATen/ops/linear.h>
 
+#include <cmath>
+
 #include "absl/strings/str_format.h"
 #include "tests/kernels/backend_test.h"
 
@@ -66,6 +68,22 @@ TEST_P(LinearTest, OneLayerServesAnyRowCountAndFollowsItsVersion) {
   for (int version = 0; version < 3; ++version) {
     for (const int64_t rows : {1, 700, 16, 333, 1}) Check(layer, rows)();
     ChangeWeights(layer);
+  }
+}
+
+TEST_P(LinearTest, NanStaysInItsRow) {
+  // With an odd number of inputs, a pair of bf16 values could straddle two rows.
+  const TestLayer layer = RandomLayer(130, 33);
+  for (const int64_t rows : {2, 1500}) {
+    const at::Tensor x = OnDevice(Random({rows, 33}), type());
+    x[1][0].fill_(NAN);
+    ForEachVariant([&] {
+      const at::Tensor y = Poisoned({rows, 130}, type());
+      backend().Linear(layer.layer, AsMatrix(x), /*relu=*/false, AsMatrix(y));
+      const at::Tensor is_nan = y.cpu().isnan();
+      EXPECT_TRUE(is_nan[1].all().item<bool>());
+      EXPECT_EQ(is_nan.sum().item<int64_t>(), 130);
+    });
   }
 }
 

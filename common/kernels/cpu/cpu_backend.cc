@@ -1,8 +1,8 @@
 #include "absl/base/no_destructor.h"
 #include "common/kernels/backend.h"
 #include "common/kernels/cpu/flush_denormals.h"
+#include "common/kernels/cpu/onednn.h"
 #include "common/kernels/cpu/product.h"
-#include "common/kernels/cpu/reductions.h"
 #include "common/kernels/cpu/run_rows.h"
 #include "common/kernels/cpu/scan.h"
 
@@ -11,22 +11,23 @@ namespace {
 
 class Cpu final : public Backend {
  public:
-  bool HasBfloat16() const override { return cpu::HasBfloat16Products(); }
+  bool HasBfloat16() const override { return cpu::MayUse(dnnl::cpu_isa::avx512_core_bf16); }
 
   void Linear(const Layer& layer, Matrix x, bool relu, Matrix y) override {
     const cpu::FlushDenormals flush;
-    cpu::Project(layer, x, relu, y);
+    cpu::Prefetcher none;
+    cpu::Project(layer, x, relu, y, none);
   }
 
   void LinearInputGradient(const Layer& layer, Matrix dy, Matrix dx) override {
     const cpu::FlushDenormals flush;
-    cpu::ProjectBack(layer, dy, dx);
+    cpu::Prefetcher none;
+    cpu::ProjectBack(layer, dy, dx, none);
   }
 
   void LinearWeightGradient(Matrix x, Matrix dy, LayerGradient gradient) override {
     const cpu::FlushDenormals flush;
-    cpu::WeightGradient(x, dy, gradient.weight);
-    cpu::SumRows(dy, gradient.bias);
+    cpu::WeightGradient(x, dy, gradient);
   }
 
   size_t ScanWorkspaceBytes(const Scan& scan) const override { return cpu::ScanWorkspaceBytes(scan); }

@@ -13,27 +13,39 @@ HWY_BEFORE_NAMESPACE();
 namespace reprise::kernels::cpu::HWY_NAMESPACE {
 namespace {
 
-// 1 + 2^x, to a relative 2e-7, with x held to ±60. NaN stays NaN.
+HWY_INLINE Vector Polynomial(Vector x, float constant, auto... higher) {
+  if constexpr (sizeof...(higher) == 0) {
+    return Splat(constant);
+  } else {
+    return hn::MulAdd(Polynomial(x, higher...), x, Splat(constant));
+  }
+}
+
+// 1 + 2^x, with x held to ±60, to a relative 2e-7 for fp32 and 1e-4 for bf16. NaN stays NaN.
+template <typename T>
 HWY_INLINE Vector OnePlusExp2(Vector x) {
   x = hn::Min(Splat(60), hn::Max(Splat(-60), x));
   // Adding this rounds to an integer, and leaves it in the low bits as a biased exponent.
   const Vector rounder = Splat(0x1.8p23F + 127);
   const Vector rounded = x + rounder;
   const Vector fraction = x - (rounded - rounder);
-  const hn::RebindToSigned<decltype(kFloats)> integers;
+  const hn::RebindToSigned<Floats> integers;
   const Vector scale = hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(integers, rounded)));
-  // A minimax fit of 2^fraction on [-1/2, 1/2].
-  Vector power = hn::MulAdd(Splat(0.00132647274F), fraction, Splat(0.00967151288F));
-  power = hn::MulAdd(power, fraction, Splat(0.0555073375F));
-  power = hn::MulAdd(power, fraction, Splat(0.240222421F));
-  power = hn::MulAdd(power, fraction, Splat(0.693146978F));
-  power = hn::MulAdd(power, fraction, Splat(1));
-  return hn::MulAdd(power, scale, Splat(1));
+  // Minimax fits of (2^fraction - 1) / fraction on [-1/2, 1/2].
+  const Vector rise = hwy::IsSame<T, float>() ? Polynomial(fraction, 0.693146978F, 0.240222421F, 0.0555073375F,
+                                                           0.00967151288F, 0.00132647274F)
+                                              : Polynomial(fraction, 0.693282929F, 0.242210974F, 0.0550089322F);
+  return hn::MulAdd(hn::MulAdd(rise, fraction, Splat(1)), scale, Splat(1));
 }
 
-HWY_INLINE Vector Sigmoid(Vector x) { return Splat(1) / OnePlusExp2(x * Splat(-std::numbers::log2e_v<float>)); }
+template <typename T>
+HWY_INLINE Vector Sigmoid(Vector x) {
+  return Splat(1) / OnePlusExp2<T>(x * Splat(-std::numbers::log2e_v<float>));
+}
+
+template <typename T>
 HWY_INLINE Vector Tanh(Vector x) {
-  return Splat(2) / OnePlusExp2(x * Splat(-2 * std::numbers::log2e_v<float>)) - Splat(1);
+  return Splat(2) / OnePlusExp2<T>(x * Splat(-2 * std::numbers::log2e_v<float>)) - Splat(1);
 }
 
 // Derivatives, from the functions' values.
@@ -62,7 +74,7 @@ HWY_INLINE void LstmForward(int64_t width, const float* input, const float* recu
                         HWY_ATTR { return at.Load(input + index * width) + at.Load(recurrent + index * width); };
   // Two short loops overlap their iterations better than one long one.
   ForEachVector(width, [&](auto at) HWY_ATTR {
-    const Vector i = Sigmoid(gate(at, 0)), f = Sigmoid(gate(at, 1)), g = Tanh(gate(at, 2));
+    const Vector i = Sigmoid<T>(gate(at, 0)), f = Sigmoid<T>(gate(at, 1)), g = Tanh<T>(gate(at, 2));
     const Vector old_c = at.Load(state + width);
     at.Store(hn::MulAdd(f, old_c, i * g), state + width);
     if (slopes.input == nullptr) return;
@@ -72,7 +84,7 @@ HWY_INLINE void LstmForward(int64_t width, const float* input, const float* recu
     at.Store(Splat(1) - f, slopes.forgotten);
   });
   ForEachVector(width, [&](auto at) HWY_ATTR {
-    const Vector o = Sigmoid(gate(at, 3)), squashed = Tanh(at.Load(state + width));
+    const Vector o = Sigmoid<T>(gate(at, 3)), squashed = Tanh<T>(at.Load(state + width));
     at.Store(o * squashed, state);
     at.Store(o * squashed, y);
     if (slopes.input == nullptr) return;
@@ -82,13 +94,13 @@ HWY_INLINE void LstmForward(int64_t width, const float* input, const float* recu
 }
 
 template <typename T>
-HWY_INLINE void GruForward(int64_t width, const float* input, const float* recurrent, float* state, T* y,
+HWY_INLINE void GruForward(int64_t width, float* input, const float* recurrent, float* state, T* y,
                            const SlopeRow<T> slopes) {
+  ForEachVector(2 * width, [&](auto at) HWY_ATTR { at.Store(Sigmoid<T>(at.Load(input) + at.Load(recurrent)), input); });
   ForEachVector(width, [&](auto at) HWY_ATTR {
-    const Vector r = Sigmoid(at.Load(input) + at.Load(recurrent));
-    const Vector z = Sigmoid(at.Load(input + width) + at.Load(recurrent + width));
+    const Vector r = at.Load(input), z = at.Load(input + width);
     const Vector recalled = at.Load(recurrent + 2 * width);
-    const Vector n = Tanh(hn::MulAdd(r, recalled, at.Load(input + 2 * width)));
+    const Vector n = Tanh<T>(hn::MulAdd(r, recalled, at.Load(input + 2 * width)));
     const Vector gap = at.Load(state) - n;
     const Vector h = hn::MulAdd(z, gap, n);
     at.Store(h, state);
@@ -144,7 +156,7 @@ HWY_FLATTEN void BeginStep(const uint8_t* first, const Matrix state, const Matri
 HWY_FLATTEN void GatesForward(const ForwardStep& step, int64_t begin, int64_t end) {
   WithType(step.y.type, [&]<typename T>(T) HWY_ATTR {
     for (int64_t row = begin; row < end; ++row) {
-      const float* input = Row<float>(step.input, row);
+      float* input = Row<float>(step.input, row);
       const float* recurrent = Row<float>(step.recurrent, row);
       float* state = Row<float>(step.state, row);
       const auto slopes = step.slopes == nullptr ? SlopeRow<T>() : SlopeRow<T>(*step.slopes, row);

@@ -22,7 +22,7 @@ struct Slopes {
 
 struct ForwardStep {
   Cell cell;
-  Matrix input, recurrent;  // [rows, gates * H] in fp32: the projections, with their biases.
+  Matrix input, recurrent;  // [rows, gates * H] in fp32: the projections, with their biases. Used up.
   Matrix state;             // [rows, StateWidth] in fp32, updated in place.
   Matrix y;                 // [rows, H]
   const Slopes* slopes;     // Null unless they are kept.

@@ -17,42 +17,56 @@ namespace reprise::kernels::cpu::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 using Bfloat16 = hwy::bfloat16_t;
 
-inline constexpr hn::ScalableTag<float> kFloats;
-using Vector = hn::Vec<decltype(kFloats)>;
+using Floats = hn::ScalableTag<float>;
+using Vector = hn::Vec<Floats>;
+
+inline constexpr Floats kFloats;
+inline constexpr int64_t kLanes = hn::MaxLanes(kFloats);
 
 HWY_INLINE Vector Splat(float value) { return hn::Set(kFloats, value); }
 
 // One vector's worth of a row's columns. Only the last of a row can be partial.
-template <class Tag, bool kPartial>
+template <bool kPartial>
 struct Columns {
   int64_t begin;
-  int64_t count;
+  int64_t count = kLanes;
 
   template <typename T>
-  HWY_INLINE auto LoadRaw(const T* row) const {
-    const hn::Rebind<T, Tag> tag;
-    return kPartial ? hn::LoadN(tag, row + begin, count) : hn::LoadU(tag, row + begin);
+  HWY_INLINE Vector Load(const T* row) const {
+    const hn::Rebind<T, Floats> tag;
+    const auto values = kPartial ? hn::LoadN(tag, row + begin, count) : hn::LoadU(tag, row + begin);
+    if constexpr (hwy::IsSame<T, float>()) {
+      return values;
+    } else {
+      return hn::PromoteTo(kFloats, values);
+    }
   }
-  HWY_INLINE auto Load(const float* row) const { return LoadRaw(row); }
-  HWY_INLINE auto Load(const Bfloat16* row) const { return hn::PromoteTo(Tag(), LoadRaw(row)); }
 
   template <typename T>
-  HWY_INLINE void StoreRaw(hn::Vec<hn::Rebind<T, Tag>> values, T* row) const {
-    const hn::Rebind<T, Tag> tag;
-    kPartial ? hn::StoreN(values, tag, row + begin, count) : hn::StoreU(values, tag, row + begin);
-  }
-  HWY_INLINE void Store(hn::Vec<Tag> values, float* row) const { StoreRaw(values, row); }
-  HWY_INLINE void Store(hn::Vec<Tag> values, Bfloat16* row) const {
-    StoreRaw(hn::DemoteTo(hn::Rebind<Bfloat16, Tag>(), values), row);
+  HWY_INLINE void Store(Vector values, T* row) const {
+    const hn::Rebind<T, Floats> tag;
+    hn::Vec<decltype(tag)> narrowed;
+    if constexpr (hwy::IsSame<T, float>()) {
+      narrowed = values;
+    } else {
+      narrowed = hn::DemoteTo(tag, values);
+    }
+    kPartial ? hn::StoreN(narrowed, tag, row + begin, count) : hn::StoreU(narrowed, tag, row + begin);
   }
 };
 
-template <class Tag = hn::ScalableTag<float>, typename Body>
+template <typename Body>
 HWY_INLINE void ForEachVector(int64_t width, const Body& body) {
-  constexpr int64_t kLanes = hn::MaxLanes(Tag());
   int64_t begin = 0;
-  for (; begin + kLanes <= width; begin += kLanes) body(Columns<Tag, false>{begin, kLanes});
-  if (begin < width) body(Columns<Tag, true>{begin, width - begin});
+  for (; begin + kLanes <= width; begin += kLanes) body(Columns<false>{begin});
+  if (begin < width) body(Columns<true>{begin, width - begin});
+}
+
+// A loop that is always unrolled, so that arrays which it indexes stay in registers.
+template <int kCount, typename Body>
+HWY_INLINE void Unrolled(const Body& body) {
+  if constexpr (kCount > 1) Unrolled<kCount - 1>(body);
+  body(kCount - 1);
 }
 
 // Calls `body` with a value of the C++ type for `type`.

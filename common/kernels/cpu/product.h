@@ -1,18 +1,20 @@
-// Matrix products on oneDNN, with the primitives kept per thread and the packed weights per layer.
+// The matrix products of a layer. Small ones are SmallProducts and the others are oneDNN's.
 #ifndef COMMON_KERNELS_CPU_PRODUCT_H_
 #define COMMON_KERNELS_CPU_PRODUCT_H_
 
 #include "common/kernels/backend.h"
+#include "common/kernels/cpu/prefetcher.h"
 
 namespace reprise::kernels::cpu {
 
-// Whether oneDNN may use the processor's bf16 instructions.
-bool HasBfloat16Products();
+// As Backend::Linear. It may also fetch some of `next`.
+void Project(const Layer& layer, Matrix x, bool relu, Matrix y, Prefetcher& next);
 
-// As Backend's Linear, LinearInputGradient and LinearWeightGradient, but `dx` may also be fp32.
-void Project(const Layer& layer, Matrix x, bool relu, Matrix y);
-void ProjectBack(const Layer& layer, Matrix dy, Matrix dx);
-void WeightGradient(Matrix x, Matrix dy, float* gradient);
+// As Backend::LinearInputGradient, but `dx` may also be fp32.
+void ProjectBack(const Layer& layer, Matrix dy, Matrix dx, Prefetcher& next);
+
+// As Backend::LinearWeightGradient.
+void WeightGradient(Matrix x, Matrix dy, LayerGradient gradient);
 
 }  // namespace reprise::kernels::cpu
 

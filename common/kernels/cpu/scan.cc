@@ -8,19 +8,13 @@
 
 #include "common/kernels/cpu/flush_denormals.h"
 #include "common/kernels/cpu/gates.h"
+#include "common/kernels/cpu/matrix.h"
 #include "common/kernels/cpu/product.h"
-#include "common/kernels/cpu/reductions.h"
 
 namespace reprise::kernels::cpu {
 namespace {
 
-int64_t RowBytes(const Matrix& matrix) { return matrix.columns * (matrix.type == Type::kFloat ? 4 : 2); }
-
-Matrix Rows(const Matrix& matrix, int64_t begin, int64_t count) {
-  return {static_cast<std::byte*>(matrix.data) + begin * RowBytes(matrix), matrix.type, count, matrix.columns};
-}
-
-Slopes Rows(const Slopes& slopes, int64_t begin, int64_t count) {
+Slopes SlopeRows(const Slopes& slopes, int64_t begin, int64_t count) {
   return {Rows(slopes.input, begin, count), Rows(slopes.recurrent, begin, count), Rows(slopes.forgotten, begin, count),
           Rows(slopes.output, begin, count)};
 }
@@ -82,6 +76,11 @@ struct Range {
   int64_t begin, count;
 };
 
+void Prefetch(const Slopes& slopes, Range rows, Prefetcher& next) {
+  for (const Matrix& matrix : {slopes.input, slopes.forgotten, slopes.output}) next.Add(matrix, rows.begin, rows.count);
+  if (slopes.recurrent.data != slopes.input.data) next.Add(slopes.recurrent, rows.begin, rows.count);
+}
+
 // Blocks are numbered in the order of their rows.
 class Blocks {
  public:
@@ -102,8 +101,6 @@ class Blocks {
   int64_t block_rows_, group_rows_, total_rows_, per_group_;
 };
 
-void Clear(Matrix matrix) { std::fill_n(static_cast<float*>(matrix.data), matrix.rows * matrix.columns, 0.0F); }
-
 }  // namespace
 
 size_t ScanWorkspaceBytes(const Scan& scan) { return Workspace(scan, nullptr).bytes; }
@@ -115,11 +112,19 @@ void ScanForward(const Scan& scan) {
   const Blocks blocks(scan, work.input.rows);
   for (int64_t index = 0; index < blocks.size(); ++index) {
     const Range block = blocks[index];
-    Project(*scan.input, Rows(scan.x, block.begin, block.count), /*relu=*/false, Rows(work.input, 0, block.count));
+    Prefetcher next;
+    next.Add(scan.x, block.begin + block.count, block.count);
+    next.Add(scan.y, block.begin, block.count);
+    if (scan.keep) {
+      next.Add(work.h, block.begin + block.count, block.count);
+      Prefetch(work.slopes, block, next);
+    }
+    Project(*scan.input, Rows(scan.x, block.begin, block.count), /*relu=*/false, Rows(work.input, 0, block.count),
+            next);
     const int64_t count = std::min(block.count, scan.batch);
     for (int64_t row = block.begin; row < block.begin + block.count; row += count) {
       const Matrix h = Rows(work.h, scan.keep ? row : 0, count);
-      const Slopes slopes = Rows(work.slopes, row, count);
+      const Slopes slopes = SlopeRows(work.slopes, row, count);
       const ForwardStep step{.cell = scan.cell,
                              .input = Rows(work.input, row - block.begin, count),
                              .recurrent = Rows(work.recurrent, 0, count),
@@ -127,7 +132,7 @@ void ScanForward(const Scan& scan) {
                              .y = Rows(scan.y, row, count),
                              .slopes = scan.keep ? &slopes : nullptr};
       BeginStep(scan.first + row, step.state, h);
-      Project(*scan.recurrent, h, /*relu=*/false, step.recurrent);
+      Project(*scan.recurrent, h, /*relu=*/false, step.recurrent, next);
       ShareRows(GatesForward, step, count, scan.width);
     }
   }
@@ -140,36 +145,38 @@ void ScanInputGradient(const Scan& scan, Matrix dy, Matrix dx) {
   const Blocks blocks(scan, work.input.rows);
   for (int64_t index = blocks.size() - 1; index >= 0; --index) {
     const Range block = blocks[index];
+    Prefetcher next;
+    if (index > 0) {
+      const Range earlier = blocks[index - 1];
+      next.Add(dx, earlier.begin, earlier.count);
+      next.Add(dy, earlier.begin, earlier.count);
+      Prefetch(work.slopes, earlier, next);
+    }
     const int64_t count = std::min(block.count, scan.batch);
     for (int64_t row = block.begin + block.count - count; row >= block.begin; row -= count) {
       const BackwardStep step{.cell = scan.cell,
-                              .slopes = Rows(work.slopes, row, count),
+                              .slopes = SlopeRows(work.slopes, row, count),
                               .dy = Rows(dy, row, count),
                               .dh = Rows(work.dh, row % scan.batch, count),
                               .dmemory = Rows(work.dmemory, row % scan.batch, count)};
       ShareRows(GatesBackward, step, count, scan.width);
       if (row < scan.batch) break;
-      ProjectBack(*scan.recurrent, step.slopes.recurrent, step.dh);
+      ProjectBack(*scan.recurrent, step.slopes.recurrent, step.dh, next);
       for (int64_t i = 0; i < count; ++i) {
         if (scan.first[row + i] == 0) continue;
         Clear(Rows(step.dh, i, 1));
         Clear(Rows(step.dmemory, i, 1));
       }
     }
-    ProjectBack(*scan.input, Rows(work.slopes.input, block.begin, block.count), Rows(dx, block.begin, block.count));
+    ProjectBack(*scan.input, Rows(work.slopes.input, block.begin, block.count), Rows(dx, block.begin, block.count),
+                next);
   }
 }
 
 void ScanWeightGradients(const Scan& scan, LayerGradient input, LayerGradient recurrent) {
   const Workspace work(scan, scan.workspace);
-  WeightGradient(scan.x, work.slopes.input, input.weight);
-  WeightGradient(work.h, work.slopes.recurrent, recurrent.weight);
-  SumRows(work.slopes.input, input.bias);
-  if (scan.cell == Cell::kLstm) {
-    std::copy_n(input.bias, work.slopes.input.columns, recurrent.bias);
-  } else {
-    SumRows(work.slopes.recurrent, recurrent.bias);
-  }
+  WeightGradient(scan.x, work.slopes.input, input);
+  WeightGradient(work.h, work.slopes.recurrent, recurrent);
 }
 
 }  // namespace reprise::kernels::cpu
