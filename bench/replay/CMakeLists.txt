@@ -1,0 +1,1 @@
+reprise_program(bench_replay PRIVATE replay_client spec shard_process)

@@ -1,0 +1,90 @@
+// Writes to and reads from a Table with the client's packing and no transport.
+#ifndef TESTS_REPLAY_SERVER_DIRECT_CLIENT_H_
+#define TESTS_REPLAY_SERVER_DIRECT_CLIENT_H_
+
+#include <algorithm>
+#include <future>
+#include <map>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "common/base/status.h"
+#include "replay_server/client/block_builder.h"
+#include "replay_server/client/unpacker.h"
+#include "replay_server/table/table.h"
+#include "tests/replay_server/test_table.h"
+
+namespace reprise::replay {
+
+// Makes the numbered blocks of one writer.
+class BlockMaker {
+ public:
+  explicit BlockMaker(const v1::TableSpec& spec) : format_(Must(TableFormat::Of(spec))), builder_(format_) {}
+
+  // An item that ends `rows` after the stream's last one. The first ends after a window.
+  Tag Add(int stream, int64_t rows = 1, std::optional<double> priority = std::nullopt) {
+    StreamWindow& window = windows_.try_emplace(stream, format_).first->second;
+    if (window.rows() == 0) rows = format_.window_rows;
+    const Tag tag{stream, window.rows() + rows};
+    window.Append(rows, Rows(tag, rows).columns());
+    builder_.AddItem(stream, window, std::min(rows, format_.window_rows), {&tag}, priority);
+    return tag;
+  }
+  void Close(int stream) {
+    windows_.erase(stream);
+    builder_.CloseStream(stream);
+  }
+  v1::InsertBlock Finish() { return builder_.Finish(++sequence_); }
+
+ private:
+  const TableFormat format_;
+  BlockBuilder builder_;
+  std::map<int, StreamWindow> windows_;
+  uint64_t sequence_ = 0;
+};
+
+inline v1::InsertResponse Join(Table& table, const v1::InsertResponse& earlier = {}) {
+  v1::OpenWriter open;
+  *open.mutable_table() = table.Describe().table();
+  open.set_boot(earlier.boot());
+  open.set_writer(earlier.writer());
+  return Must(table.JoinWriter(open));
+}
+
+inline absl::Status JoinSampler(Table& table, int64_t batch_items) {
+  v1::OpenSampler open;
+  *open.mutable_table() = table.Describe().table();
+  open.set_batch_items(batch_items);
+  return table.JoinSampler(open);
+}
+
+// UNAVAILABLE if the block must wait.
+inline absl::Status Insert(Table& table, uint64_t writer, const v1::InsertBlock& message,
+                           const Table::Waiter& waiter = nullptr) {
+  ABSL_ASSIGN_OR_RETURN(Block block, Block::Parse(table.format(), message));
+  ABSL_ASSIGN_OR_RETURN(const auto response, table.Insert(writer, block, waiter));
+  return response ? absl::OkStatus() : absl::UnavailableError("held back");
+}
+
+inline absl::StatusOr<std::vector<Tag>> UnpackAndCheck(const v1::TableSpec& spec, const v1::SampledBatch& batch) {
+  const int64_t items = batch.keys_size();
+  std::promise<absl::StatusOr<std::shared_ptr<std::byte>>> result;
+  Unpacker unpacker(Must(TableFormat::Of(spec)), BatchLayout::Of(spec, items), {.batch_items = items, .threads = 2});
+  unpacker.Unpack(std::make_shared<v1::SampledBatch>(batch), [&](auto memory) { result.set_value(std::move(memory)); });
+  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<std::byte> memory, result.get_future().get());
+  return CheckWindows(spec, items, memory.get());
+}
+
+inline v1::PriorityUpdate Update(uint64_t boot, uint64_t key, float priority) {
+  v1::PriorityUpdate update;
+  update.set_boot(boot);
+  update.add_keys(key);
+  update.add_priorities(priority);
+  return update;
+}
+
+}  // namespace reprise::replay
+
+#endif  // TESTS_REPLAY_SERVER_DIRECT_CLIENT_H_

@@ -1,0 +1,1 @@
+reprise_test(rpc_test PRIVATE rpc process replay_grpc)
