@@ -1,9 +1,9 @@
 #include "common/kernels/cpu/onednn.h"
 
 #include <array>
+#include <map>
 
 #include "absl/base/no_destructor.h"
-#include "absl/container/node_hash_map.h"
 #include "hwy/aligned_allocator.h"
 
 namespace reprise::kernels::cpu {
@@ -54,7 +54,7 @@ dnnl::memory::desc Layout(int64_t rows, int64_t columns, Type type, Format forma
 }
 
 const Plan& Plan::For(const Problem& problem) {
-  thread_local absl::node_hash_map<Problem, Plan> plans;
+  thread_local std::map<Problem, Plan> plans;
   if (plans.size() > kMaxPlans) plans.clear();
   return plans.try_emplace(problem, problem).first->second;
 }

@@ -4,10 +4,10 @@
 
 #include <omp.h>
 
+#include <compare>
 #include <cstddef>
 #include <cstdint>
 #include <oneapi/dnnl/dnnl.hpp>
-#include <utility>
 
 #include "common/kernels/backend.h"
 
@@ -39,11 +39,7 @@ struct Problem {
   int64_t m, n, k;
   int threads = omp_get_max_threads();
 
-  bool operator==(const Problem&) const = default;
-  template <typename H>
-  friend H AbslHashValue(H hash, const Problem& p) {
-    return H::combine(std::move(hash), p.operation, p.m, p.n, p.k);
-  }
+  auto operator<=>(const Problem&) const = default;
 };
 
 class Plan {

@@ -44,6 +44,7 @@ constexpr int64_t PanelSize(int64_t lanes) { return hwy::RoundUpTo(lanes, 16) * 
 
 template <typename T>
 struct Product {
+  // Lane k of row r is at `a + r * a_row_stride + k * a_lane_stride`.
   const T* a;
   int64_t a_row_stride, a_lane_stride;
   int64_t depth;
@@ -64,10 +65,9 @@ HWY_INLINE void Tile(const Product<T>& p, int64_t row, At at) {
   const T* a = p.a + row * p.a_row_stride;
   const float* b = p.b + at.begin / kPanelColumns * panel_size + at.begin % kPanelColumns;
 
-  Vector sums[kRows][kVectors];
+  Vector sums[kRows * kVectors];
   const auto for_each_sum = [&](const auto& body) HWY_ATTR {
-    Unrolled<kRows>([&](int r)
-                        HWY_ATTR { Unrolled<kVectors>([&](int v) HWY_ATTR { body(r, v * kLanes, sums[r][v]); }); });
+    Unrolled<kRows * kVectors>([&](int i) HWY_ATTR { body(i / kVectors, i % kVectors * kLanes, sums[i]); });
   };
   const auto add_lane = [&](size_t bytes) HWY_ATTR {
     for_each_sum([&](int r, int64_t column, Vector& sum) HWY_ATTR {
@@ -94,9 +94,10 @@ HWY_INLINE void Tile(const Product<T>& p, int64_t row, At at) {
 
   const Vector least = Splat(p.relu ? 0 : -std::numeric_limits<float>::infinity());
   WithType(p.c.type, [&, c = p.c]<typename Result>(Result) HWY_ATTR {
-    // Max gives its second operand if that is NaN.
-    for_each_sum([&](int r, int64_t column, Vector sum)
-                     HWY_ATTR { at.Store(hn::Max(least, sum), Row<Result>(c, row + r) + column); });
+    for_each_sum([&](int r, int64_t column, Vector sum) HWY_ATTR {
+      // On x86, Max gives its second operand if that is NaN.
+      at.Store(hn::Max(least, sum), Row<Result>(c, row + r) + column);
+    });
   });
 }
 
@@ -112,6 +113,10 @@ HWY_NOINLINE HWY_FLATTEN void Strip(const Product<T>& p, int64_t row, At at) {
 template <typename T>
 void Multiply(const Product<T>& p) {
   int64_t column = 0;
+  // A lone row needs more vectors, or each multiplication would wait for the one before.
+  for (; p.c.rows == 1 && column + 8 * kLanes <= p.c.columns; column += 8 * kLanes) {
+    Strip<1, 8>(p, 0, Columns<false>{column});
+  }
   for (; column + kTileVectors * kLanes <= p.c.columns; column += kTileVectors * kLanes) {
     Strip<kTileRows, kTileVectors>(p, 0, Columns<false>{column});
   }
