@@ -21,7 +21,8 @@ at::Tensor ChannelsLast(const at::Tensor& x) { return x.permute({0, 2, 3, 1}).co
 
 LayerWeights::LayerWeights(const Parameters& parameters, const ModelPlan::Layer& plan)
     : parameters_(parameters), plan_(plan) {
-  layer_.weight = AsMatrix(parameters.typed.narrow(0, plan.weight, plan.outputs * plan.inputs).view({plan.outputs, -1}));
+  layer_.weight =
+      AsMatrix(parameters.typed.narrow(0, plan.weight, plan.outputs * plan.inputs).view({plan.outputs, -1}));
   layer_.bias = parameters.values.const_data_ptr<float>() + plan.bias;
   layer_.typed_bias = parameters.typed[plan.bias].const_data_ptr();
 }
@@ -77,9 +78,9 @@ const at::Tensor& Convolution::Forward(const at::Tensor& x) {
 at::Tensor Convolution::Backward(const at::Tensor& dy, bool to_input) {
   BackwardThroughRelu(parameters_.device, y_, dy);
   const int64_t stride = plan_.stride;
-  const auto [dx, weight, bias] =
-      at::convolution_backward(NamedChannelsFirst(dy), x_, Weight(parameters_.typed), at::IntArrayRef(plan_.outputs),
-                               {stride, stride}, {0, 0}, {1, 1}, /*transposed=*/false, {0, 0}, 1, {to_input, true, true});
+  const auto [dx, weight, bias] = at::convolution_backward(
+      NamedChannelsFirst(dy), x_, Weight(parameters_.typed), at::IntArrayRef(plan_.outputs), {stride, stride}, {0, 0},
+      {1, 1}, /*transposed=*/false, {0, 0}, 1, {to_input, true, true});
   Weight(parameters_.gradients).copy_(weight);
   Bias(parameters_.gradients).copy_(bias);
   return to_input ? ChannelsLast(dx) : at::Tensor();

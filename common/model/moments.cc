@@ -83,15 +83,16 @@ void MergeMoments(const v1::Moments& more, v1::Moments& total) {
   total.set_reward_count(total.reward_count() + more.reward_count());
   total.set_reward_magnitude(total.reward_magnitude() + more.reward_magnitude());
   if (more.count() == 0) return;
-  total.mutable_means()->Resize(more.means_size(), 0);
-  total.mutable_squared_deviations()->Resize(more.means_size(), 0);
+  total.mutable_means()->resize(more.means_size(), 0);
+  total.mutable_squared_deviations()->resize(more.means_size(), 0);
   const auto before = static_cast<double>(total.count());
   total.set_count(total.count() + more.count());
   const double share = static_cast<double>(more.count()) / static_cast<double>(total.count());
   for (int i = 0; i < more.means_size(); ++i) {
     const double gap = more.means(i) - total.means(i);
     total.set_means(i, total.means(i) + gap * share);
-    total.set_squared_deviations(i, total.squared_deviations(i) + more.squared_deviations(i) + gap * gap * before * share);
+    total.set_squared_deviations(i,
+                                 total.squared_deviations(i) + more.squared_deviations(i) + gap * gap * before * share);
   }
 }
 

@@ -51,9 +51,9 @@ void AddImage(ModelPlan& plan, int key) {
   int64_t height = image.height / kPatch;
   int64_t width = image.width / kPatch;
   int64_t channels = kPatch * kPatch * image.channels * plan.config.stacked_frames();
-  for (ModelPlan::Layer layer : {ModelPlan::Layer{.outputs = 32, .size = 2},
-                                 ModelPlan::Layer{.outputs = 64, .size = 4, .stride = 2},
-                                 ModelPlan::Layer{.outputs = 64, .size = 3}}) {
+  for (ModelPlan::Layer layer :
+       {ModelPlan::Layer{.outputs = 32, .size = 2}, ModelPlan::Layer{.outputs = 64, .size = 4, .stride = 2},
+        ModelPlan::Layer{.outputs = 64, .size = 3}}) {
     layer.inputs = std::exchange(channels, layer.outputs);
     height = (height - layer.size) / layer.stride + 1;
     width = (width - layer.size) / layer.stride + 1;
@@ -81,8 +81,9 @@ absl::Status AddFeatures(ModelPlan& plan) {
   }
   for (ModelPlan::Feature& feature : plan.features) {
     feature.column = plan.feature_count;
-    plan.feature_count +=
-        feature.categories.empty() ? feature.elements : std::reduce(feature.categories.begin(), feature.categories.end());
+    plan.feature_count += feature.categories.empty()
+                              ? feature.elements
+                              : std::reduce(feature.categories.begin(), feature.categories.end());
     if (plan.feature_count > kMaxFeatures) {
       return absl::InvalidArgumentError(absl::StrCat("an observation has more than ", kMaxFeatures, " features"));
     }
@@ -93,8 +94,9 @@ absl::Status AddFeatures(ModelPlan& plan) {
   const int64_t width = plan.config.width();
   plan.means = AddTensor(plan, "features.mean", {inputs});
   plan.scales = AddTensor(plan, "features.scale", {inputs});
-  plan.flat = AddLayer(plan, "flat",
-                       {.outputs = plan.images.empty() ? width : std::min(width, kFlatWidthBesideImages), .inputs = inputs});
+  plan.flat =
+      AddLayer(plan, "flat",
+               {.outputs = plan.images.empty() ? width : std::min(width, kFlatWidthBesideImages), .inputs = inputs});
   return absl::OkStatus();
 }
 

@@ -52,7 +52,8 @@ class QGroup : public PolicyGroup {
         previous_action_(first_),
         observations_(plan.spec.observations_size(), first_) {
     const int stack = plan.config.stacked_frames();
-    inputs_.tape = {.items = copies, .window = stack, .agents = plan.spec.agent_count(), .begin = stack - 1, .steps = 1};
+    inputs_.tape = {
+        .items = copies, .window = stack, .agents = plan.spec.agent_count(), .begin = stack - 1, .steps = 1};
     inputs_.observations.resize(observations_.size());
     state_ = device.Empty({inputs_.tape.sequences(), plan.StateWidth()}, at::kFloat).zero_();
   }
@@ -98,7 +99,8 @@ class QPolicy : public Policy {
 
   absl::Status Load(absl::Span<const float> parameters) override {
     if (std::ssize(parameters) != plan_.size) {
-      return absl::InvalidArgumentError(absl::StrCat("expected ", plan_.size, " parameters, received ", parameters.size()));
+      return absl::InvalidArgumentError(
+          absl::StrCat("expected ", plan_.size, " parameters, received ", parameters.size()));
     }
     return Run([&] { parameters_.Load(parameters); });
   }

@@ -84,7 +84,8 @@ std::optional<absl::Status> Subprocess::Wait(absl::Duration timeout) const {
     absl::SleepFor(absl::Milliseconds(2));
   }
   if (info.si_code != CLD_EXITED) {
-    return absl::AbortedError(absl::StrCat("was ended by signal ", info.si_status, " (", strsignal(info.si_status), ")"));
+    return absl::AbortedError(
+        absl::StrCat("was ended by signal ", info.si_status, " (", strsignal(info.si_status), ")"));
   }
   if (info.si_status != 0) return absl::AbortedError(absl::StrCat("exited with code ", info.si_status));
   return absl::OkStatus();

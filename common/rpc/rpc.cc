@@ -40,9 +40,8 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const std::string& address
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   });
-  const absl::Status refused =
-      absl::UnavailableError(absl::StrCat("cannot listen on '", address,
-                                          "': it is in use, or is not HOST:PORT or unix:PATH on this machine"));
+  const absl::Status refused = absl::UnavailableError(
+      absl::StrCat("cannot listen on '", address, "': it is in use, or is not HOST:PORT or unix:PATH on this machine"));
   std::string_view path = address;
   const bool is_unix = absl::ConsumePrefix(&path, "unix:");
   if (is_unix && UnixSocketIsLive(path)) return refused;

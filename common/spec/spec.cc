@@ -115,8 +115,8 @@ absl::Status Validate(const v1::EnvironmentSpec& spec) {
     ABSL_RETURN_IF_ERROR(Validate(observation.tensor()));
     ABSL_RETURN_IF_ERROR(WithContext(ValidateCategories(observation), name));
     if (name <= previous) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("observations must be distinct and in order of name, but '", name, "' follows '", previous, "'"));
+      return absl::InvalidArgumentError(absl::StrCat("observations must be distinct and in order of name, but '", name,
+                                                     "' follows '", previous, "'"));
     }
     previous = name;
   }

@@ -1,0 +1,84 @@
+#include <CLI/CLI.hpp>
+#include <string>
+#include <vector>
+
+#include "absl/log/globals.h"
+#include "absl/log/initialize.h"
+#include "actor/acting/roles.h"
+#include "cli/reprise/commands.h"
+#include "common/process/stop_signal.h"
+#include "deploy/local/report_exit.h"
+
+namespace reprise::cli {
+namespace {
+
+void AddRunArguments(CLI::App& command, RunArguments& arguments) {
+  command.add_option("settings", arguments.settings,
+                     "A YAML file, then key=value overrides: see docs/configuration.md");
+  CLI::Option* directory =
+      command.add_option("--run-dir", arguments.run_directory, "Where results go; by default a new folder in runs/");
+  CLI::Option* resume =
+      command.add_flag("--resume", arguments.resume, "Go on from the latest checkpoint in --run-dir")->needs(directory);
+  command.add_option("--init-from", arguments.init_from, "Start from another run's best weights")->excludes(resume);
+  command.add_flag("--deterministic", arguments.deterministic, "Run in lockstep, so that a rerun gives the same bits");
+}
+
+int Main(int argc, char** argv) {
+  CLI::App app("Trains recurrent reinforcement-learning agents.", "reprise");
+  app.set_version_flag("--version", REPRISE_VERSION);
+  app.require_subcommand(0, 1);
+
+  RunArguments run;
+  CLI::App* train = app.add_subcommand("train", "Train on this machine");
+  AddRunArguments(*train, run);
+
+  EvalArguments scoring;
+  CLI::App* eval = app.add_subcommand("eval", "Play a run's best checkpoint on fresh episodes");
+  eval->add_option("run_dir", scoring.run_directory, "The run directory")->required();
+  eval->add_option("overrides", scoring.overrides, "key=value overrides, such as env.args.level=3");
+  eval->add_option("--episodes", scoring.episodes, "By default, eval.episodes")->check(CLI::Range(1, 10'000'000));
+  eval->add_option("--seed", scoring.seed, "Repeats the same episodes; by default they are new each time");
+  eval->add_flag("--json", scoring.json, "Print one JSON object");
+  eval->add_flag("--latest", scoring.latest, "Play the latest checkpoint instead");
+
+  std::string listen;
+  std::vector<std::string> shards;
+  CLI::App* learner = app.add_subcommand("learner", "Run only the learner");
+  AddRunArguments(*learner, run);
+  learner->add_option("--listen", listen, "HOST:PORT or unix:PATH, for actors")->required();
+  learner->add_option("--shard", shards, "A reprise-replay's address; once for each")
+      ->required()
+      ->allow_extra_args(false);
+
+  std::string learner_address;
+  bool evaluates = false;
+  CLI::App* actor = app.add_subcommand("actor", "Run only an actor, or the evaluator");
+  actor->add_option("--learner", learner_address, "The learner's address")->required();
+  CLI::Option* evaluate = actor->add_flag("--evaluate", evaluates, "Be the run's evaluator");
+  actor->add_option("--listen", listen, "HOST:PORT or unix:PATH, for remote environments")->excludes(evaluate);
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::Error& error) {
+    return ReportExit(absl::InvalidArgumentError(std::string(error.what()) + " (see --help)"));
+  }
+
+  absl::InitializeLog();
+  absl::SetStderrThreshold(absl::LogSeverityAtLeast::kFatal);  // gRPC's own logs would repeat our errors.
+  CatchStopSignals();
+  if (*train) {
+    const absl::StatusOr<int> code = Train(run);
+    return code.ok() ? *code : ReportExit(code.status());
+  }
+  if (*eval) return ReportExit(Eval(scoring));
+  if (*learner) return ReportExit(Learn(run, listen, shards));
+  if (*actor) return ReportExit(evaluates ? RunEvaluator(learner_address) : RunActor(learner_address, listen));
+  return ReportExit(absl::InvalidArgumentError("name a command: train, eval, learner or actor (see --help)"));
+}
+
+}  // namespace
+}  // namespace reprise::cli
+
+int main(int argc, char** argv) { return reprise::cli::Main(argc, argv); }

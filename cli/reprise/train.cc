@@ -1,0 +1,114 @@
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <iostream>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
+#include "actor/open_environments.h"
+#include "cli/reprise/commands.h"
+#include "common/base/status.h"
+#include "common/config/config.h"
+#include "common/process/stop_signal.h"
+#include "deploy/local/local_run.h"
+#include "learner/learner.h"
+
+namespace reprise::cli {
+namespace {
+
+absl::StatusOr<v1::RunConfig> ResolveConfig(const RunArguments& arguments) {
+  std::optional<std::filesystem::path> file;
+  std::vector<std::string> overrides;
+  for (const std::string& setting : arguments.settings) {
+    // A sweep's files are often named like lr=0.1/run.yaml.
+    std::error_code unreadable;
+    if (absl::StrContains(setting, '=') && !std::filesystem::is_regular_file(setting, unreadable)) {
+      overrides.push_back(setting);
+    } else if (file) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("expected key=value after ", file->string(), ", received ", setting));
+    } else {
+      file = setting;
+    }
+  }
+  v1::RunConfig stored;
+  if (arguments.resume) {
+    ABSL_ASSIGN_OR_RETURN(stored, ReadStoredConfig(RunDirectory(arguments.run_directory)));
+  }
+  return LoadConfig(stored, file, overrides);
+}
+
+// Checks all that can be checked, and only then makes a fresh run directory if none is named.
+absl::StatusOr<RunOptions> ResolveRun(const RunArguments& arguments, const v1::RunConfig& config) {
+  RunOptions run{.config = config,
+                 .directory = arguments.run_directory,
+                 .resume = arguments.resume,
+                 .deterministic = arguments.deterministic};
+  if (!arguments.init_from.empty()) run.init_from = arguments.init_from;
+  ABSL_RETURN_IF_ERROR(PrepareRun(run).status());
+  ABSL_RETURN_IF_ERROR(CheckEnvConfig(config.env()));
+  if (run.directory.empty()) {
+    ABSL_ASSIGN_OR_RETURN(const RunDirectory fresh, RunDirectory::CreateFresh(config.env().name()));
+    run.directory = fresh.path();
+  }
+  return run;
+}
+
+std::string ShellWord(const std::string& text) {
+  const auto is_plain = [](char c) { return absl::ascii_isalnum(c) || absl::StrContains("/._-+=:,@", c); };
+  return std::ranges::all_of(text, is_plain) ? text
+                                             : absl::StrCat("'", absl::StrReplaceAll(text, {{"'", "'\\''"}}), "'");
+}
+
+void PrintOutcome(const RunOutcome& outcome, const RunOptions& run) {
+  const RunSummary& summary = outcome.summary;
+  const char* wrapper = std::getenv("REPRISE_COMMAND");
+  const std::string command = ShellWord(wrapper == nullptr ? "reprise" : wrapper);
+  const std::string directory = ShellWord(run.directory.string());
+  std::string text = absl::StrFormat("%s after %.1f s, %d steps and %d updates.",
+                                     outcome.stop.empty() ? "Stopped and saved" : "Reached stop." + outcome.stop,
+                                     summary.seconds, summary.env_steps, summary.updates);
+  if (summary.eval_return) absl::StrAppendFormat(&text, " Best evaluation: %.4g.", *summary.eval_return);
+  absl::StrAppend(&text, "\nThe result is in ", directory, ". Next:\n  ", command, " eval ", directory, "\n  ", command,
+                  " train --run-dir ", directory, " --resume");
+  if (!outcome.stop.empty()) absl::StrAppend(&text, " stop.", outcome.stop, "=HIGHER");
+  absl::StrAppend(&text, "\n  tensorboard --logdir ", directory, "\n");
+  std::cerr << text;
+}
+
+}  // namespace
+
+absl::StatusOr<int> Train(const RunArguments& arguments) {
+  ABSL_ASSIGN_OR_RETURN(const v1::RunConfig config, ResolveConfig(arguments));
+  if (config.env().name() == "remote") {
+    return absl::InvalidArgumentError(
+        "remote environments need an address to dial: start `reprise learner` and `reprise actor --listen ADDRESS`");
+  }
+  ABSL_ASSIGN_OR_RETURN(const RunOptions run, ResolveRun(arguments, config));
+  LocalRun local{.config_yaml = ToYaml(config),
+                 .learner_arguments = {"--run-dir", run.directory},
+                 .actors = config.actor().count(),
+                 .shards = config.replay().shards(),
+                 .evaluator = config.eval().enabled(),
+                 .logs = RunDirectory(run.directory).logs()};
+  if (run.resume) local.learner_arguments.emplace_back("--resume");
+  if (run.deterministic) local.learner_arguments.emplace_back("--deterministic");
+  if (run.init_from) local.learner_arguments.insert(local.learner_arguments.end(), {"--init-from", *run.init_from});
+  return RunLocally(local);
+}
+
+absl::Status Learn(const RunArguments& arguments, const std::string& listen_address,
+                   const std::vector<std::string>& shard_addresses) {
+  ABSL_ASSIGN_OR_RETURN(v1::RunConfig config, ResolveConfig(arguments));
+  config.mutable_replay()->set_shards(static_cast<int>(shard_addresses.size()));
+  ABSL_ASSIGN_OR_RETURN(const RunOptions run, ResolveRun(arguments, config));
+  const absl::StatusOr<RunOutcome> outcome = RunLearner({run, listen_address, shard_addresses});
+  if (absl::IsCancelled(outcome.status()) && StopRequested()) return absl::OkStatus();
+  if (outcome.ok()) PrintOutcome(*outcome, run);
+  return outcome.status();
+}
+
+}  // namespace reprise::cli

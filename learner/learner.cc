@@ -1,0 +1,169 @@
+#include "learner/learner.h"
+
+#include <algorithm>
+#include <memory>
+#include <thread>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "common/base/clock.h"
+#include "common/base/seed.h"
+#include "common/base/status.h"
+#include "common/config/config.h"
+#include "common/metrics/progress.h"
+#include "common/process/stop_signal.h"
+#include "common/spec/spec.h"
+#include "learner/actor_hub.h"
+#include "learner/roster.h"
+#include "learner/schedule.h"
+#include "learner/trainer.h"
+#include "learner/update/table.h"
+#include "replay_server/client/tables.h"
+
+namespace reprise {
+namespace {
+
+// How long the end of a run waits for an evaluation of the last weights.
+constexpr double kLastEvaluationSeconds = 10;
+constexpr absl::Duration kShowWaitingEvery = absl::Seconds(1);
+constexpr unsigned kMaxUnpackThreads = 6;
+
+enum SeedUse { kWeightSeed, kActorSeed, kShardSeed };
+
+uint64_t RunSeed(const v1::RunConfig& config, const v1::CheckpointInfo& info, SeedUse use) {
+  return DeriveSeed(DeriveSeed(config.seed(), info.version().epoch()), use);
+}
+
+// Owns the parts of a run, and builds them in the order in which they can be known.
+class Learner {
+ public:
+  Learner(const LearnerOptions& options, RunStart start, std::unique_ptr<AppendFile> log_file)
+      : options_(options),
+        config_(options.run.config),
+        directory_(options.run.directory),
+        start_(std::move(start)),
+        info_(start_.checkpoint ? start_.checkpoint->info : v1::CheckpointInfo()),
+        display_({.log = std::move(log_file)}) {}
+
+  absl::StatusOr<RunOutcome> Run() {
+    ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<ActorHub> hub, ActorHub::Listen(options_.listen_address));
+    if (!hub->address().starts_with("unix:")) ABSL_RETURN_IF_ERROR(display_.Print("Listening on " + hub->address()));
+    Roster roster(*hub, Assignment(), start_.checkpoint ? std::optional(start_.checkpoint->plan.spec) : std::nullopt);
+    while (roster.spec() == nullptr) {
+      ABSL_RETURN_IF_ERROR(KeepWaiting("waiting for an actor"));
+      roster.Poll(absl::Milliseconds(50));
+    }
+    ABSL_RETURN_IF_ERROR(BuildModel(*roster.spec()));
+    ABSL_RETURN_IF_ERROR(OpenReplay());
+    return Train(roster);
+  }
+
+ private:
+  v1::Assignment Assignment() const {
+    v1::Assignment assignment;
+    *assignment.mutable_config() = config_;
+    assignment.set_seed(RunSeed(config_, info_, kActorSeed));
+    assignment.mutable_shard_addresses()->Add(options_.shard_addresses.begin(), options_.shard_addresses.end());
+    assignment.set_table(kTapeTable);
+    assignment.set_lockstep(options_.run.deterministic);
+    return assignment;
+  }
+
+  absl::Status KeepWaiting(std::string note) {
+    if (StopRequested()) return absl::CancelledError("stopped before training began");
+    const double seconds = SteadySeconds() - started_;
+    if (absl::Seconds(seconds) < kShowWaitingEvery) return absl::OkStatus();
+    return display_.Show({.seconds = seconds, .note = std::move(note)});
+  }
+
+  absl::Status BuildModel(const v1::EnvironmentSpec& spec) {
+    ABSL_ASSIGN_OR_RETURN(plan_, ModelPlan::Create(config_.model(), spec));
+    const TrainingState state =
+        start_.checkpoint ? std::move(start_.checkpoint->state)
+                          : TrainingState{.sections = plan_.InitialValues(RunSeed(config_, info_, kWeightSeed))};
+    ABSL_ASSIGN_OR_RETURN(updater_,
+                          Updater::Create(config_, plan_, state, {.deterministic = options_.run.deterministic}));
+    return absl::OkStatus();
+  }
+
+  absl::Status OpenReplay() {
+    v1::TableSpec table = ShardTable(config_, plan_);
+    if (options_.run.deterministic) {
+      table.clear_limiter();  // The schedule holds the ratio, and a limiter would stall it.
+      table.mutable_limiter()->set_min_items(1);
+    }
+    for (size_t shard = 0; shard < options_.shard_addresses.size(); ++shard) {
+      const std::string& address = options_.shard_addresses[shard];
+      table.set_seed(DeriveSeed(RunSeed(config_, info_, kShardSeed), shard));
+      absl::Status status;
+      while (absl::IsDeadlineExceeded(status = replay::CreateTable(address, table, kShowWaitingEvery))) {
+        ABSL_RETURN_IF_ERROR(KeepWaiting("waiting for the shard at " + address));
+      }
+      ABSL_RETURN_IF_ERROR(status);
+    }
+    const unsigned threads = plan_.images.empty() ? 1 : std::thread::hardware_concurrency() / 2;
+    ABSL_ASSIGN_OR_RETURN(
+        sampler_,
+        replay::Sampler::Connect({.addresses = options_.shard_addresses,
+                                  .table = table.name(),
+                                  .batch_items = config_.learner().batch_items(),
+                                  .importance_exponent = config_.replay().importance_exponent(),
+                                  .prefetch_batches = options_.run.deterministic ? 0 : kPrefetchBatches,
+                                  .threads = static_cast<int>(std::clamp(threads, 1U, kMaxUnpackThreads)),
+                                  .allocate = [this](int64_t bytes) { return updater_->AllocateBatch(bytes); }}));
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<RunOutcome> Train(Roster& roster) {
+    ABSL_RETURN_IF_ERROR(directory_.WriteConfig(ToYaml(config_)));
+    const RunPosition position{info_.seconds() + SteadySeconds() - started_, info_.env_steps(),
+                               info_.version().updates()};
+    ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<RunLog> log, RunLog::Open(directory_, config_, display_, position));
+    ABSL_RETURN_IF_ERROR(display_.Print(absl::StrCat(
+        options_.run.resume ? "Resuming " : "Training ", config_.env().name(), " in ", directory_.path().string(),
+        "\n  ", Describe(plan_.spec), "; ", plan_.size, " parameters, learning on ", updater_->Describe())));
+
+    Trainer trainer({config_, plan_, directory_, roster, *updater_, *sampler_, *log}, info_, start_.best_return,
+                    started_, options_.run.deterministic);
+    absl::Status status = trainer.Begin();
+    if (status.ok()) status = options_.run.deterministic ? RunInLockstep(trainer, roster, config_) : RunFreely(trainer);
+    const std::string stop(trainer.ReachedStop());
+    if (status.ok()) status = trainer.Settle();
+    if (status.ok()) status = trainer.EvaluateLast(kLastEvaluationSeconds);
+    status.Update(trainer.SaveLast());
+    const RunSummary summary = trainer.Summary();
+    status.Update(directory_.WriteSummary(summary));
+    ABSL_RETURN_IF_ERROR(status);
+    return RunOutcome{.summary = summary, .stop = stop};
+  }
+
+  const double started_ = SteadySeconds();
+  const LearnerOptions& options_;
+  const v1::RunConfig& config_;
+  const RunDirectory directory_;
+  RunStart start_;
+  const v1::CheckpointInfo info_;
+  ProgressDisplay display_;
+  ModelPlan plan_;
+  std::unique_ptr<Updater> updater_;
+  std::unique_ptr<replay::Sampler> sampler_;
+};
+
+}  // namespace
+
+absl::StatusOr<RunStart> PrepareRun(const RunOptions& options) {
+  ABSL_RETURN_IF_ERROR(ValidateConfig(options.config));
+  if (options.deterministic) ABSL_RETURN_IF_ERROR(CheckLockstep(options.config));
+  const RunDirectory directory(options.directory);
+  return options.resume ? ResumeRun(directory, options.config) : NewRun(directory, options.config, options.init_from);
+}
+
+absl::StatusOr<RunOutcome> RunLearner(const LearnerOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(RunStart start, PrepareRun(options.run));
+  const RunDirectory directory(options.run.directory);
+  ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<RunLock> lock, directory.Lock());
+  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<AppendFile> log_file, AppendFile::Open(directory.logs() / "learner.log"));
+  return Learner(options, std::move(start), std::move(log_file)).Run();
+}
+
+}  // namespace reprise

@@ -1,0 +1,121 @@
+#include "learner/run_log.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "common/base/status.h"
+
+namespace reprise {
+namespace {
+
+constexpr double kPeriodSeconds = 1;
+constexpr size_t kRecentEpisodes = 100;
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<RunLog>> RunLog::Open(const RunDirectory& directory, const v1::RunConfig& config,
+                                                     ProgressDisplay& display, RunPosition start) {
+  std::unique_ptr<RunLog> log(new RunLog(config, display));
+  ABSL_ASSIGN_OR_RETURN(log->metrics_, JsonLinesWriter::Open(directory.metrics()));
+  ABSL_ASSIGN_OR_RETURN(log->episodes_, JsonLinesWriter::Open(directory.episodes()));
+  ABSL_ASSIGN_OR_RETURN(log->tensorboard_, TensorBoardWriter::Open(directory.tensorboard()));
+  log->period_.start = start;
+  return log;
+}
+
+absl::Status RunLog::AddReport(RunPosition now, int actor, const v1::Report& report) {
+  period_.items += report.items();
+  period_.actors_waited += report.waited_seconds();
+  period_.lag.Add(static_cast<double>(now.updates - report.version().updates()));
+  dropped_items_ += report.dropped_items();
+  std::vector<Metric> info;
+  for (const v1::Episode& episode : report.episodes()) {
+    info.clear();
+    for (const auto& [name, value] : episode.info()) {
+      info.emplace_back(name, value);
+      period_.means[absl::StrCat("train/info/", name)].Add(value);
+    }
+    std::ranges::sort(info, {}, &Metric::name);
+    ABSL_RETURN_IF_ERROR(episodes_->Write({{"env_steps", now.env_steps},
+                                           {"actor", actor},
+                                           {"return", episode.total_reward()},
+                                           {"length", episode.steps()}},
+                                          info));
+    period_.means["train/return"].Add(episode.total_reward());
+    period_.means["train/length"].Add(static_cast<double>(episode.steps()));
+    recent_returns_.push_back(episode.total_reward());
+    if (recent_returns_.size() > kRecentEpisodes) recent_returns_.pop_front();
+  }
+  return absl::OkStatus();
+}
+
+void RunLog::AddUpdate(const UpdateResult& result) {
+  period_.means["learner/skipped_share"].Add(result.finite ? 0 : 1);
+  if (!result.finite) return;
+  period_.means["learner/squared_error"].Add(result.squared_error);
+  period_.means["learner/q"].Add(result.q);
+  period_.means["learner/gradient_norm"].Add(result.gradient_norm);
+  period_.means["learner/learning_rate"].Add(result.learning_rate);
+}
+
+absl::Status RunLog::AddEvaluation(RunPosition then, const v1::Evaluation& evaluation, double best_return) {
+  progress_.eval_return = evaluation.mean_return();
+  progress_.best_eval_return = best_return;
+  std::map<std::string, double> info;
+  for (const auto& [name, value] : evaluation.info()) info[absl::StrCat("eval/info/", name)] = value;
+  std::vector<Metric> metrics = {{"eval/return", evaluation.mean_return()},
+                                 {"eval/return_deviation", evaluation.return_deviation()},
+                                 {"eval/length", evaluation.mean_steps()}};
+  for (const auto& [name, value] : info) metrics.emplace_back(name, value);
+  return WriteMetrics(then, std::move(metrics));
+}
+
+absl::Status RunLog::Tick(RunPosition now, int actors, std::string_view note, bool force) {
+  const double seconds = now.seconds - period_.start.seconds;
+  if (seconds < kPeriodSeconds && !force) return absl::OkStatus();
+  const Period period = std::exchange(period_, {.start = now});
+  const auto updates = static_cast<double>(now.updates - period.start.updates);
+  const auto inserted_rows = static_cast<double>(period.items * config_.replay().period_rows());
+  const double sampled_rows = updates * config_.learner().batch_items() * config_.replay().window_rows();
+
+  progress_.seconds = now.seconds;
+  progress_.env_steps = now.env_steps;
+  progress_.updates = now.updates;
+  progress_.steps_per_second = static_cast<double>(now.env_steps - period.start.env_steps) / seconds;
+  progress_.updates_per_second = updates / seconds;
+  if (inserted_rows > 0) progress_.replay_ratio = sampled_rows / inserted_rows;
+  if (period.lag.count > 0) progress_.policy_lag_updates = period.lag.value();
+  progress_.learner_wait_share = std::min(1.0, period.learner_waited / seconds);
+  progress_.actor_wait_share = std::min(1.0, period.actors_waited / seconds / std::max(actors, 1));
+  if (!recent_returns_.empty()) {
+    progress_.train_return =
+        std::reduce(recent_returns_.begin(), recent_returns_.end()) / static_cast<double>(recent_returns_.size());
+  }
+  progress_.note = dropped_items_ > 0 && note.empty() ? absl::StrCat(dropped_items_, " items dropped") : note;
+
+  std::vector<Metric> metrics = {{"speed/env_steps_per_second", progress_.steps_per_second},
+                                 {"speed/updates_per_second", progress_.updates_per_second},
+                                 {"speed/learner_wait_share", progress_.learner_wait_share},
+                                 {"speed/actor_wait_share", progress_.actor_wait_share},
+                                 {"replay/ratio", progress_.replay_ratio},
+                                 {"replay/dropped_items", dropped_items_},
+                                 {"actors/count", actors},
+                                 {"actors/policy_lag_updates", progress_.policy_lag_updates}};
+  for (const auto& [name, mean] : period.means) metrics.emplace_back(name, mean.value());
+  ABSL_RETURN_IF_ERROR(WriteMetrics(now, std::move(metrics)));
+  ABSL_RETURN_IF_ERROR(episodes_->Flush());
+  return display_.Show(progress_);
+}
+
+absl::Status RunLog::WriteMetrics(RunPosition position, std::vector<Metric> metrics) {
+  ABSL_RETURN_IF_ERROR(tensorboard_->Write(position.env_steps, metrics));
+  metrics.insert(metrics.begin(),
+                 {{"seconds", position.seconds}, {"env_steps", position.env_steps}, {"updates", position.updates}});
+  ABSL_RETURN_IF_ERROR(metrics_->Write(metrics));
+  return metrics_->Flush();
+}
+
+}  // namespace reprise

@@ -1,0 +1,36 @@
+// What a run starts from. Everything here only reads, so a refusal leaves all as it was.
+#ifndef LEARNER_RUN_START_H_
+#define LEARNER_RUN_START_H_
+
+#include <filesystem>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "common/run_directory/run_directory.h"
+#include "learner/checkpoint.h"
+#include "reprise/v1/config.pb.h"
+
+namespace reprise {
+
+struct RunStart {
+  // Nothing for fresh weights.
+  std::optional<Checkpoint> checkpoint;
+  // The best checkpoint's score, in a resumed run that has one.
+  std::optional<double> best_return;
+};
+
+absl::StatusOr<v1::RunConfig> ReadStoredConfig(const RunDirectory& directory);
+
+// The weights of the best checkpoint, or of the latest if `latest` is set or there is no best.
+absl::StatusOr<Checkpoint> ReadWeights(const RunDirectory& directory, const v1::ModelConfig& model, bool latest);
+
+// Goes on from the latest checkpoint, in the next epoch.
+absl::StatusOr<RunStart> ResumeRun(const RunDirectory& directory, const v1::RunConfig& config);
+
+// A new run in an unused directory, with the weights and normalisation of the run in `source` if that is given.
+absl::StatusOr<RunStart> NewRun(const RunDirectory& directory, const v1::RunConfig& config,
+                                const std::optional<std::filesystem::path>& source);
+
+}  // namespace reprise
+
+#endif  // LEARNER_RUN_START_H_

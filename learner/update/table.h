@@ -1,0 +1,25 @@
+#ifndef LEARNER_UPDATE_TABLE_H_
+#define LEARNER_UPDATE_TABLE_H_
+
+#include <string_view>
+
+#include "common/model/plan.h"
+#include "reprise/v1/config.pb.h"
+#include "reprise/v1/replay.pb.h"
+
+namespace reprise {
+
+inline constexpr std::string_view kTapeTable = "tape";
+// Batches that the learner asks of each shard ahead of its need.
+inline constexpr int kPrefetchBatches = 2;
+
+// Items sampled per item inserted, for `replay.ratio`.
+double SamplesPerInsert(const v1::RunConfig& config);
+
+// The table that each shard holds for a run, with its share of the capacity. With a core, its one item column is the
+// recurrent state from before the burn-in.
+v1::TableSpec ShardTable(const v1::RunConfig& config, const ModelPlan& plan);
+
+}  // namespace reprise
+
+#endif  // LEARNER_UPDATE_TABLE_H_
