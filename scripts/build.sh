@@ -42,8 +42,12 @@ configure_and_build() {
     env -u CXXFLAGS -u LDFLAGS -u CMAKE_PREFIX_PATH cmake --preset "$1" --log-level=WARNING >/dev/null
     touch "build/$1/configured"
   fi
-  cd "build/$1" || exit
   export NINJA_STATUS='Building %f/%t: '
+  if (($# == 1)); then
+    cmake --build --preset "$1" --parallel "$(job_count)" | show_progress || die "the $1 build failed"
+    return
+  fi
+  cd "build/$1" || exit
   for target in "${@:2}"; do
     if [[ $target == *'*' ]]; then
       ninja build.ninja | show_progress
@@ -55,7 +59,7 @@ configure_and_build() {
   ninja -j "$(job_count)" "${targets[@]}" | show_progress || die "the $1 build failed"
 }
 
-# build PRESET TARGET...: a target that ends in * stands for all that start so.
+# build PRESET [TARGET...]: a target that ends in * stands for all that start so. With none, the preset names them.
 build() {
   need_toolchain "$1"
   locked "$root/build/$1/lock" configure_and_build "$@"
