@@ -9,7 +9,13 @@ from typing import Any
 from grpc._cython import cygrpc  # type: ignore[import-not-found]
 
 _METHOD = b"/reprise.v1.EnvironmentService/Play"
-_OPTIONS = ((b"grpc.enable_retries", 0), (b"grpc.enable_http_proxy", 0), (b"grpc.default_authority", b"localhost"))
+_OPTIONS = (
+    (b"grpc.minimal_stack", 1),
+    (b"grpc.http2.bdp_probe", 0),
+    (b"grpc.enable_retries", 0),
+    (b"grpc.enable_http_proxy", 0),
+    (b"grpc.default_authority", b"localhost"),
+)
 _ENDED = object()
 
 
