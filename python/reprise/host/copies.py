@@ -59,7 +59,7 @@ class Copies:
                 except (TypeError, ValueError):
                     raise _wrong_result("step", "(observation, reward, terminated, truncated, info)", stepped) from None
                 try:
-                    rewards[copy] = reward  # type: ignore[assignment]
+                    rewards[copy] = reward  # type: ignore[call-overload]
                 except TypeError:
                     rewards[copy] = as_reward(reward)
                 if terminated or truncated:

@@ -26,7 +26,7 @@ def make_environment(config: EnvConfig, *, index: int, seed: int, evaluation: bo
         env = factory(**_named_by(factory, index=index, seed=seed, evaluation=evaluation) | arguments)
     _expect_environment(env, name)
     for entry in map(_to_python, config.wrappers):
-        wrapper = {"name": entry} if isinstance(entry, str) else entry
+        wrapper: dict[str, Any] = {"name": entry} if isinstance(entry, str) else entry
         env = _load(wrapper["name"])(env, **wrapper.get("args", {}))
         _expect_environment(env, wrapper["name"])
     return env

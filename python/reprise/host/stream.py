@@ -6,7 +6,7 @@ So this uses the layer beneath them, where a send and the receive that answers i
 
 from typing import Any
 
-from grpc._cython import cygrpc  # type: ignore[import-not-found]
+from grpc._cython import cygrpc  # type: ignore[attr-defined]
 
 _METHOD = b"/reprise.v1.EnvironmentService/Play"
 _OPTIONS = (
