@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <deque>
+#include <unordered_map>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/log/absl_check.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
@@ -221,7 +221,7 @@ class ShardedWriter final : public Writer {
   const TableFormat format_;
   ShardWriter::Responses responses_;
   std::deque<ShardWriter> shards_;
-  absl::flat_hash_map<int, Stream> streams_;
+  std::unordered_map<int, Stream> streams_;
   int next_stream_ = 0;
   absl::Status status_;
 };

@@ -1,1 +1,1 @@
-reprise_library(replay_table PUBLIC replay_format replay_sync absl::flat_hash_set)
+reprise_library(replay_table PUBLIC replay_format replay_sync)

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <random>
+#include <unordered_set>
 #include <utility>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "common/base/status.h"
 #include "replay_server/table/gather.h"
@@ -187,7 +187,7 @@ absl::Status Table::CheckBlock(const WriterState& writer, const Block& block) co
         absl::StrCat("table '", spec_.name(), "' needs ", runs_.bytes(), " bytes for the last window of each of its ",
                      writers_.CountStreams(), " open streams, but its capacity_bytes is ", spec_.capacity_bytes()));
   }
-  absl::flat_hash_set<uint64_t> opened;
+  std::unordered_set<uint64_t> opened;
   for (const Block::Item& item : block.items) {
     if (writer.streams.contains(item.stream)) continue;
     if (item.run->rows == format_.window_rows) {

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <unordered_map>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/time/time.h"
 #include "replay_server/table/run.h"
 
@@ -14,8 +14,8 @@ namespace reprise::replay {
 // What a table remembers of one writer, so that it can resume and no block is stored twice.
 struct WriterState {
   uint64_t stored_blocks = 0;
-  // Each open stream's last window, which is held.
-  absl::flat_hash_map<uint64_t, Run*> streams;
+  // Each open stream's last window, which is held. GCC cannot compile Abseil's maps under -fsanitize=undefined.
+  std::unordered_map<uint64_t, Run*> streams;
   // Past the key of its newest item.
   uint64_t end_key = 0;
   // More than one when it resumed before its broken call was noticed.
