@@ -6,7 +6,6 @@ env:
 replay:
   # Gradients must reach from the answer back to the cue, so a window holds a whole episode after its burn-in.
   window_rows: 48
-  period_rows: 16
 eval:
   episodes: 500
 stop:

@@ -159,9 +159,9 @@ absl::StatusOr<RunStart> PrepareRun(const RunOptions& options) {
 }
 
 absl::StatusOr<RunOutcome> RunLearner(const LearnerOptions& options) {
-  ABSL_ASSIGN_OR_RETURN(RunStart start, PrepareRun(options.run));
   const RunDirectory directory(options.run.directory);
   ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<RunLock> lock, directory.Lock());
+  ABSL_ASSIGN_OR_RETURN(RunStart start, PrepareRun(options.run));
   ABSL_ASSIGN_OR_RETURN(std::unique_ptr<AppendFile> log_file, AppendFile::Open(directory.logs() / "learner.log"));
   return Learner(options, std::move(start), std::move(log_file)).Run();
 }

@@ -118,7 +118,7 @@ install_python_packages() {
   say "Installing $1 into .deps/python"
   cd "$root" || exit
   "$tools/uv" venv --quiet --no-project --allow-existing --python "$tools/python" "$venv"
-  "$tools/uv" pip install --quiet --system-certs --python "$venv/bin/python" --requirements "$1" ||
+  "$tools/uv" pip install --quiet --compile-bytecode --system-certs --python "$venv/bin/python" --requirements "$1" ||
     die "cannot install $1; run the command again to retry"
 }
 

@@ -1,5 +1,6 @@
 #include "actor/acting/collector.h"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -8,6 +9,11 @@
 #include "common/model/select_action.h"
 
 namespace reprise {
+namespace {
+
+constexpr int kLeastBlockItems = 16;
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Stage>> Collector::OpenStage(const v1::Assignment& assignment,
                                                             const std::string& listen_address) {
@@ -18,6 +24,19 @@ absl::StatusOr<std::unique_ptr<Stage>> Collector::OpenStage(const v1::Assignment
                       .seed = DeriveSeed(assignment.seed(), 0),
                       .listen_address = listen_address},
                      config.model(), config.actor().device());
+}
+
+absl::StatusOr<std::unique_ptr<replay::Writer>> Collector::OpenWriter(const v1::Assignment& assignment) {
+  const v1::RunConfig& config = assignment.config();
+  const auto& shards = assignment.shard_addresses();
+  replay::WriterOptions options{.addresses = {shards.begin(), shards.end()},
+                                .table = assignment.table(),
+                                .first_shard = assignment.index() * config.actor().env_copies()};
+  // Blocks that wait at the limiter grow stale, and a fast actor would fill each with many updates' worth of rows.
+  if (config.replay().ratio() > 0) {
+    options.block_items = std::max(kLeastBlockItems, config.actor().env_copies() / std::max(shards.size(), 1));
+  }
+  return replay::Writer::Connect(std::move(options));
 }
 
 absl::StatusOr<std::unique_ptr<Collector::Group>> Collector::MakeGroup(const Arrival& arrival) {

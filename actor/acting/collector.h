@@ -20,9 +20,10 @@ namespace reprise {
 // An actor's work: it plays a stage's groups with the ε ladder, writes their tapes and gathers a report.
 class Collector {
  public:
-  // The stage of the actor that has this assignment.
+  // The stage and the writer of the actor that has this assignment.
   static absl::StatusOr<std::unique_ptr<Stage>> OpenStage(const v1::Assignment& assignment,
                                                           const std::string& listen_address);
+  static absl::StatusOr<std::unique_ptr<replay::Writer>> OpenWriter(const v1::Assignment& assignment);
 
   // All three must outlive the collector.
   Collector(const v1::Assignment& assignment, Stage& stage, replay::Writer& writer)

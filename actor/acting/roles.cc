@@ -54,10 +54,7 @@ class Actor {
     ABSL_RETURN_IF_ERROR(stage_.policy->Load(parameters.values));
     version_ = parameters.version;
     if (collector_) return absl::OkStatus();
-    const auto& shards = assignment_.shard_addresses();
-    ABSL_ASSIGN_OR_RETURN(writer_, replay::Writer::Connect({.addresses = {shards.begin(), shards.end()},
-                                                            .table = assignment_.table(),
-                                                            .first_shard = stage_.options.first_copy}));
+    ABSL_ASSIGN_OR_RETURN(writer_, Collector::OpenWriter(assignment_));
     collector_ = std::make_unique<Collector>(assignment_, stage_, *writer_);
     return absl::OkStatus();
   }

@@ -38,7 +38,7 @@ int Serve(const std::string& address) {
 
   const auto server = reprise::replay::Server::Start(address);
   if (!server.ok()) return Fail(server.status().message());
-  std::cout << "listening on " << (*server)->address() << '\n' << std::flush;
+  if (!address.starts_with("unix:")) std::cout << "listening on " << (*server)->address() << '\n' << std::flush;
   while (!reprise::StopRequested()) sigsuspend(&original);
   return 0;
 }

@@ -31,7 +31,7 @@ struct EvalArguments {
 
 // Returns the exit code of a run that started.
 absl::StatusOr<int> Train(const RunArguments& arguments);
-absl::Status Learn(const RunArguments& arguments, const std::string& listen_address,
+absl::Status Learn(RunArguments arguments, const std::string& listen_address,
                    const std::vector<std::string>& shard_addresses);
 absl::Status Eval(const EvalArguments& arguments);
 

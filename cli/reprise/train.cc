@@ -38,7 +38,10 @@ absl::StatusOr<v1::RunConfig> ResolveConfig(const RunArguments& arguments) {
   if (arguments.resume) {
     ABSL_ASSIGN_OR_RETURN(stored, ReadStoredConfig(RunDirectory(arguments.run_directory)));
   }
-  return LoadConfig(stored, file, overrides);
+  KeyOrigins origins;
+  ABSL_ASSIGN_OR_RETURN(v1::RunConfig config, LoadConfig(stored, file, overrides, &origins));
+  ABSL_RETURN_IF_ERROR(ValidateConfig(config, origins));
+  return config;
 }
 
 // Checks all that can be checked, and only then makes a fresh run directory if none is named.
@@ -100,10 +103,10 @@ absl::StatusOr<int> Train(const RunArguments& arguments) {
   return RunLocally(local);
 }
 
-absl::Status Learn(const RunArguments& arguments, const std::string& listen_address,
+absl::Status Learn(RunArguments arguments, const std::string& listen_address,
                    const std::vector<std::string>& shard_addresses) {
-  ABSL_ASSIGN_OR_RETURN(v1::RunConfig config, ResolveConfig(arguments));
-  config.mutable_replay()->set_shards(static_cast<int>(shard_addresses.size()));
+  arguments.settings.push_back(absl::StrCat("replay.shards=", shard_addresses.size()));
+  ABSL_ASSIGN_OR_RETURN(const v1::RunConfig config, ResolveConfig(arguments));
   ABSL_ASSIGN_OR_RETURN(const RunOptions run, ResolveRun(arguments, config));
   const absl::StatusOr<RunOutcome> outcome = RunLearner({run, listen_address, shard_addresses});
   if (absl::IsCancelled(outcome.status()) && StopRequested()) return absl::OkStatus();

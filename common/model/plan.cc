@@ -105,6 +105,18 @@ ModelPlan::Head AddHead(ModelPlan& plan, const std::string& name, int64_t inputs
           .output = AddLayer(plan, name + ".output", {.outputs = outputs, .inputs = plan.config.width()})};
 }
 
+// Units start out keeping their state for anything from 1 to 50 steps (after Tallec and Ollivier, 2018). With biases
+// near zero they all halve it at each step, and a cue from 30 steps ago has no gradient to speak of.
+void SpreadTimeScales(const ModelPlan::Core& core, std::mt19937_64& random, std::vector<float>& values) {
+  std::uniform_real_distribution<float> log_steps(-1, 4);
+  const int64_t width = core.recurrent.inputs;
+  float* biases = &values[core.input.bias];
+  for (int64_t unit = 0; unit < width; ++unit) {
+    biases[width + unit] = log_steps(random);  // The second gate is an LSTM's forget gate, and a GRU's update gate.
+    if (core.cell == kernels::Cell::kLstm) biases[unit] = -biases[width + unit];
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<ModelPlan> ModelPlan::Create(const v1::ModelConfig& config, const v1::EnvironmentSpec& spec) {
@@ -149,6 +161,7 @@ std::vector<float> ModelPlan::InitialValues(uint64_t seed) const {
     std::uniform_real_distribution<float> uniform(-bound, bound);
     std::generate_n(&values[tensor.offset], tensor.size, [&] { return uniform(random); });
   }
+  if (core) SpreadTimeScales(*core, random, values);
   if (flat) {
     std::fill_n(&values[means], flat->inputs, 0.0F);
     std::fill_n(&values[scales], flat->inputs, 1.0F);
