@@ -1,0 +1,1 @@
+reprise_test(model_test PRIVATE model_plan)
