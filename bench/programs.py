@@ -51,7 +51,7 @@ def update(setting: Setting, cases: list[str]) -> Iterator[Figure]:
             yield figure
 
 
-def peer_python(name: str, conda_packages: list[str], requirements: Path | None = None) -> Path:
+def peer_python(name: str, conda_packages: list[str], requirements: Path) -> Path:
     """The interpreter of a peer's own environment, which is installed on first use."""
     prefix = ROOT / ".deps" / f"peer-{name}"
     python, stamp = prefix / "bin" / "python", prefix / "installed"
@@ -60,17 +60,14 @@ def peer_python(name: str, conda_packages: list[str], requirements: Path | None 
         verb = "install" if python.exists() else "create"
         conda = [os.environ["REPRISE_CONDA"], verb, "--yes", "--quiet", "--prefix", str(prefix), "--override-channels"]
         subprocess.run([*conda, "--channel", "conda-forge", *conda_packages], check=True, stdout=sys.stderr)
-        if requirements:
-            subprocess.run(
-                [python, "-m", "pip", "install", "--quiet", "-r", requirements], check=True, stdout=sys.stderr
-            )
+        subprocess.run([python, "-m", "pip", "install", "--quiet", "-r", requirements], check=True, stdout=sys.stderr)
         stamp.touch()
     return python
 
 
 def pytorch(setting: Setting, cases: list[str]) -> Iterator[Figure]:
     if setting.device == "cpu":
-        python = peer_python("torch", ["python=3.12", "pytorch=2.14.1=cpu_mkl*", "numpy", "gxx=14"])
+        python = peer_python("torch", ["python=3.12", "pip", "gxx=14"], PEERS / "requirements-torch.txt")
         os.environ["CXX"] = str(python.with_name("g++"))  # For torch.compile.
     else:
         # A packed build has no .deps, and is run with the Python that has its wheel.
