@@ -16,7 +16,7 @@ EXAMPLES = ROOT / "examples"
 SCORE_SECONDS = 180
 MEMORY_MINUTES = 10
 LIVE_SECONDS = 14
-LIVE_MEASURED_SECONDS = 5
+LIVE_MEASURED_SECONDS = 4
 
 SCORES = {
     "score/stateless_cartpole": [str(EXAMPLES / "stateless_cartpole.yaml")],
@@ -93,7 +93,7 @@ def live(setting: Setting, cases: list[str]) -> Iterator[Figure]:
 
 def scaling(setting: Setting, cases: list[str]) -> Iterator[Figure]:
     return (
-        steady_rate(setting, case, LIVE["live/vector"] + SCALING[case], LIVE_MEASURED_SECONDS + 4) for case in cases
+        steady_rate(setting, case, LIVE["live/vector"] + SCALING[case], LIVE_MEASURED_SECONDS + 3) for case in cases
     )
 
 

@@ -4,6 +4,8 @@ env:
   name: cued_catch
 model:
   width: 128
+actor:
+  count: 4
 replay:
   window_rows: 32
   burn_in_rows: 2
