@@ -30,6 +30,7 @@ class FlatEncoder : public Encoder {
     kernels::EncodeFeatures encode{
         .tape = inputs.tape,
         .means = values + plan_.means,
+        .mean_remainders = values + plan_.mean_remainders,
         .scales = values + plan_.scales,
         .clip = plan_.config.normalize_observations() ? kFeatureClip : std::numeric_limits<float>::infinity(),
         .used_columns = plan_.feature_count,

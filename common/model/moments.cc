@@ -9,9 +9,8 @@
 namespace reprise {
 namespace {
 
-// A feature that has hardly varied is not magnified beyond this, nor to the point where float32 rounding shows.
+// A feature that has hardly varied is not magnified beyond this.
 constexpr double kLeastDeviation = 1e-6;
-constexpr double kLeastRelativeDeviation = 1e-5;
 
 int QuantityCount(const ModelPlan& plan) {
   int count = 0;
@@ -108,8 +107,8 @@ std::vector<float> FeatureStatistics(const ModelPlan& plan, const v1::Moments& m
       const double mean = moments.means(quantity);
       const double deviation = std::sqrt(moments.squared_deviations(quantity) / static_cast<double>(moments.count()));
       statistics[column] = static_cast<float>(mean);
-      statistics[scales + column] =
-          static_cast<float>(1 / std::max({deviation, kLeastDeviation, kLeastRelativeDeviation * std::abs(mean)}));
+      statistics[plan.mean_remainders - plan.means + column] = static_cast<float>(mean - statistics[column]);
+      statistics[scales + column] = static_cast<float>(1 / std::max(deviation, kLeastDeviation));
     }
   }
   return statistics;

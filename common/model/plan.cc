@@ -93,6 +93,7 @@ absl::Status AddFeatures(ModelPlan& plan) {
   const int64_t inputs = RoundUp(plan.feature_count, kFeatureAlignment);
   const int64_t width = plan.config.width();
   plan.means = AddTensor(plan, "features.mean", {inputs});
+  plan.mean_remainders = AddTensor(plan, "features.mean_remainder", {inputs});
   plan.scales = AddTensor(plan, "features.scale", {inputs});
   plan.flat =
       AddLayer(plan, "flat",
@@ -163,7 +164,7 @@ std::vector<float> ModelPlan::InitialValues(uint64_t seed) const {
   }
   if (core) SpreadTimeScales(*core, random, values);
   if (flat) {
-    std::fill_n(&values[means], flat->inputs, 0.0F);
+    std::fill(&values[means], &values[scales], 0.0F);
     std::fill_n(&values[scales], flat->inputs, 1.0F);
   }
   return values;

@@ -82,9 +82,10 @@ struct ModelPlan {
   // The flat encoder has a few more inputs, always zero, so that its rows are aligned.
   int feature_count = 0;
   std::optional<Layer> flat;
-  // Each feature's mean, then each one's scale, both as long as the flat encoder's input. They have no gradient, but
-  // belong to every version of the weights.
+  // Each feature's mean, what rounding took from that, and its scale, all as long as the flat encoder's input. They
+  // have no gradient, but belong to every version of the weights.
   int64_t means = 0;
+  int64_t mean_remainders = 0;
   int64_t scales = 0;
 
   std::vector<Image> images;

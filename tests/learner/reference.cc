@@ -64,7 +64,9 @@ class Model {
       const auto statistic = [&](const char* name) {
         return Get(name).narrow(0, feature.column, feature.elements).detach();
       };
-      parts.push_back(((x - statistic("features.mean")) * statistic("features.scale")).clamp(-10, 10));
+      parts.push_back(
+          ((x - statistic("features.mean") - statistic("features.mean_remainder")) * statistic("features.scale"))
+              .clamp(-10, 10));
     }
     return Linear("flat", at::constant_pad_nd(at::cat(parts, 1), {0, plan_.flat->inputs - plan_.feature_count})).relu();
   }

@@ -30,6 +30,7 @@ TrainingState VariedState(const Job& job) {
     for (float& value : values) value *= 2;
     for (int i = 0; job.plan.flat && i < job.plan.feature_count; ++i) {
       values[job.plan.means + i] = std::sin(static_cast<float>(i + seed));
+      values[job.plan.mean_remainders + i] = 0.25;
       values[job.plan.scales + i] = i == 0 ? 9 : 0.5;  // The first feature is often clipped.
     }
     state.sections.insert(state.sections.end(), values.begin(), values.end());

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <cstring>
+#include <type_traits>
 
 #include "common/kernels/portable/lanes.h"
 #include "common/kernels/portable/tape_view.h"
@@ -42,7 +42,9 @@ struct EncodeFeatures {
   TapeView tape;
   std::array<Source, kMaxSources> sources;
   int source_count;
+  // A mean is the sum of two floats, so that a large one costs 64-bit observations no precision.
   const float* means;
+  const float* mean_remainders;
   const float* scales;
   float clip;
   // Columns from this one on are set to zero.
@@ -70,15 +72,17 @@ struct EncodeFeatures {
 
   template <typename Feature, typename Lanes>
   REPRISE_PORTABLE void Normalize(const Source& source, int64_t at, Feature* features, Lanes lanes) const {
-    WithElements(source.data, source.element, [&, limit = clip](const auto* column) {
-      const auto* values = column + at * source.elements;
+    WithElements(source.data, source.element, [&, limit = clip]<typename Value>(const Value* column) {
+      using Exact = std::conditional_t<std::is_same_v<Value, float> || sizeof(Value) < 4, float, double>;
+      const Value* values = column + at * source.elements;
       const float* mean = means + source.column;
+      const float* remainder = mean_remainders + source.column;
       const float* scale = scales + source.column;
       Feature* to = features + source.column;
       const int count = source.elements;
       REPRISE_INDEPENDENT_LOOP
       for (int i = lanes.index; i < count; i += Lanes::kCount) {
-        const float x = (static_cast<float>(values[i]) - mean[i]) * scale[i];
+        const float x = (static_cast<float>(static_cast<Exact>(values[i]) - mean[i]) - remainder[i]) * scale[i];
         Store(x < -limit ? -limit : (x > limit ? limit : x), to + i);
       }
     });
