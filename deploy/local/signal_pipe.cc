@@ -29,7 +29,7 @@ absl::StatusOr<std::unique_ptr<SignalPipe>> SignalPipe::Create() {
   action.sa_handler = Forward;
   action.sa_flags = SA_RESTART | SA_NOCLDSTOP;
   // SIGPIPE is caught only so that a closed standard error does not end this process.
-  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGPIPE}) {
+  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGTSTP, SIGCHLD, SIGPIPE}) {
     struct sigaction& previous = signals->previous_[number];
     sigaction(number, nullptr, &previous);
     const bool under_nohup = number == SIGHUP && previous.sa_handler == SIG_IGN;

@@ -10,8 +10,8 @@
 
 namespace reprise {
 
-// While it exists, SIGINT, SIGTERM, SIGHUP and SIGCHLD arrive through a pipe, so that one poll waits for them and for
-// output. (signalfd needs them blocked, which children would inherit.) A process has one at a time.
+// While it exists, SIGINT, SIGTERM, SIGHUP, SIGTSTP and SIGCHLD arrive through a pipe, so that one poll waits for them
+// and for output. (signalfd needs them blocked, which children would inherit.) A process has one at a time.
 class SignalPipe {
  public:
   static absl::StatusOr<std::unique_ptr<SignalPipe>> Create();

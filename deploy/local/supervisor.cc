@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "common/base/status.h"
+#include "common/process/stop_signal.h"
 #include "deploy/local/child.h"
 #include "deploy/local/orphanage.h"
 #include "deploy/local/report_exit.h"
@@ -30,6 +31,7 @@ class Supervisor {
 
   absl::Status Start() {
     ABSL_ASSIGN_OR_RETURN(signals_, SignalPipe::Create());
+    if (StopRequested()) raise(SIGINT);  // It came before the pipe was there.
     ABSL_RETURN_IF_ERROR(StartGroup({options_.lead}));
     for (const std::vector<ChildOptions>& group : options_.groups) ABSL_RETURN_IF_ERROR(StartGroup(group));
     return absl::OkStatus();
@@ -103,11 +105,20 @@ class Supervisor {
     }
   }
 
+  // Ctrl-Z reaches only this process's group. Returns when the shell lets the job go on.
+  void Suspend() const {
+    for (const std::unique_ptr<Child>& child : children_) kill(-child->pid(), SIGSTOP);
+    raise(SIGSTOP);
+    for (const std::unique_ptr<Child>& child : children_) kill(-child->pid(), SIGCONT);
+  }
+
   void TakeSignals() {
     bool child_exited = false;
     for (const int number : signals_->Take()) {
       if (number == SIGCHLD) {
         child_exited = true;
+      } else if (number == SIGTSTP) {
+        Suspend();
       } else if (stop_signal_ == 0) {
         stop_signal_ = number;
         stop_signal_time_ = absl::Now();

@@ -50,6 +50,18 @@ def test_ctrl_c_saves_and_leaves_no_process(workspace):
     assert saved_updates(workspace) == json.loads((workspace.run / "summary.json").read_text())["updates"] > 0
 
 
+def test_ctrl_z_suspends_every_role(workspace):
+    process = workspace.start_training("env.name=cartpole")
+
+    def stopped():
+        return {"T (stopped)" in Path(f"/proc/{pid}/status").read_text() for pid in workspace.processes()}
+
+    process.send_signal(signal.SIGTSTP)
+    wait_for(lambda: stopped() == {True})
+    process.send_signal(signal.SIGCONT)
+    wait_for(lambda: stopped() == {False})
+
+
 def test_a_local_run_listens_only_in_a_private_folder(workspace):
     process = workspace.start_training("env.name=gymnasium:CartPole-v1")
     processes = workspace.processes()
