@@ -26,6 +26,7 @@ namespace {
 // How long the end of a run waits for an evaluation of the last weights.
 constexpr double kLastEvaluationSeconds = 10;
 constexpr absl::Duration kShowWaitingEvery = absl::Seconds(1);
+constexpr double kLeastStartSeconds = 60;
 constexpr unsigned kMaxUnpackThreads = 6;
 
 enum SeedUse { kWeightSeed, kActorSeed, kShardSeed };
@@ -55,7 +56,9 @@ class Learner {
     }
     ABSL_RETURN_IF_ERROR(BuildModel(*roster.spec()));
     ABSL_RETURN_IF_ERROR(OpenReplay());
-    return Train(roster);
+    absl::StatusOr<RunOutcome> outcome = Train(roster);
+    if (is_worthless_) directory_.RemoveResults();
+    return outcome;
   }
 
  private:
@@ -72,6 +75,9 @@ class Learner {
   absl::Status KeepWaiting(std::string note) {
     if (StopRequested()) return absl::CancelledError("stopped before training began");
     const double seconds = SteadySeconds() - started_;
+    if (config_.stop().has_seconds() && seconds > std::max(config_.stop().seconds(), kLeastStartSeconds)) {
+      return absl::DeadlineExceededError("stop.seconds passed while " + note);
+    }
     if (absl::Seconds(seconds) < kShowWaitingEvery) return absl::OkStatus();
     return display_.Show({.seconds = seconds, .note = std::move(note)});
   }
@@ -114,27 +120,51 @@ class Learner {
     return absl::OkStatus();
   }
 
+  // A resumed run's new settings replace the stored ones only once they have proved to work.
+  absl::Status AdoptSettings() const {
+    if (options_.run.resume && !start_.best_return) {
+      ABSL_RETURN_IF_ERROR(directory_.RetireBestCheckpoint(info_.version().epoch() - 1));
+    }
+    return directory_.WriteConfig(ToYaml(config_));
+  }
+
   absl::StatusOr<RunOutcome> Train(Roster& roster) {
-    ABSL_RETURN_IF_ERROR(directory_.WriteConfig(ToYaml(config_)));
+    const bool is_new = !options_.run.resume;
+    if (is_new) ABSL_RETURN_IF_ERROR(AdoptSettings());
     const RunPosition position{info_.seconds() + SteadySeconds() - started_, info_.env_steps(),
                                info_.version().updates()};
     ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<RunLog> log, RunLog::Open(directory_, config_, display_, position));
-    ABSL_RETURN_IF_ERROR(display_.Print(absl::StrCat(
-        options_.run.resume ? "Resuming " : "Training ", config_.env().name(), " in ", directory_.path().string(),
-        "\n  ", Describe(plan_.spec), "; ", plan_.size, " parameters, learning on ", updater_->Describe())));
+    ABSL_RETURN_IF_ERROR(display_.Print(absl::StrCat(is_new ? "Training " : "Resuming ", config_.env().name(), " in ",
+                                                     directory_.path().string(), "\n  ", Describe(plan_.spec), "; ",
+                                                     plan_.size, " parameters, learning on ", updater_->Describe())));
 
-    Trainer trainer({config_, plan_, directory_, roster, *updater_, *sampler_, *log}, info_, start_.best_return,
-                    started_, options_.run.deterministic);
-    absl::Status status = trainer.Begin();
+    const auto on_first_update = [&] { return is_new ? absl::OkStatus() : AdoptSettings(); };
+    Trainer trainer({config_, plan_, directory_, roster, *updater_, *sampler_, *log, on_first_update}, info_,
+                    start_.best_return, started_, options_.run.deterministic);
+    absl::Status status = trainer.Begin(/*save=*/is_new);
     if (status.ok()) status = options_.run.deterministic ? RunInLockstep(trainer, roster, config_) : RunFreely(trainer);
     const std::string stop(trainer.ReachedStop());
-    if (status.ok()) status = trainer.Settle();
-    if (status.ok()) status = trainer.EvaluateLast(kLastEvaluationSeconds);
+    status.Update(trainer.Settle());
+    if (!trainer.has_updated() && !(is_new && status.ok() && !stop.empty())) {
+      is_worthless_ = is_new;
+      ABSL_RETURN_IF_ERROR(status);
+      if (stop.empty()) return absl::CancelledError("stopped before the first update");
+      return RunOutcome{.summary = trainer.Summary(), .stop = stop};
+    }
+
+    if (status.ok()) status = EvaluateLast(trainer);
     status.Update(trainer.SaveLast());
     const RunSummary summary = trainer.Summary();
     status.Update(directory_.WriteSummary(summary));
     ABSL_RETURN_IF_ERROR(status);
     return RunOutcome{.summary = summary, .stop = stop};
+  }
+
+  absl::Status EvaluateLast(Trainer& trainer) {
+    ABSL_ASSIGN_OR_RETURN(const bool in_time, trainer.EvaluateLast(kLastEvaluationSeconds));
+    if (in_time) return absl::OkStatus();
+    return display_.Print(absl::StrCat("The last evaluation was given up after ", kLastEvaluationSeconds,
+                                       " s. For quicker ones, lower eval.episodes or eval.max_episode_steps."));
   }
 
   const double started_ = SteadySeconds();
@@ -144,6 +174,8 @@ class Learner {
   RunStart start_;
   const v1::CheckpointInfo info_;
   ProgressDisplay display_;
+  // Whether this is a new run that failed or was stopped before its first update.
+  bool is_worthless_ = false;
   ModelPlan plan_;
   std::unique_ptr<Updater> updater_;
   std::unique_ptr<replay::Sampler> sampler_;

@@ -37,8 +37,8 @@ struct RunOutcome {
 // Checks the options and reads what the run starts from. It writes nothing, and a new run may have no directory yet.
 absl::StatusOr<RunStart> PrepareRun(const RunOptions& options);
 
-// Trains until a stop is reached or the process is asked to stop, and saves, after a failure too if it can. Nothing
-// but logs/ is written before an environment has been accepted, and a stop before that is CANCELLED.
+// Trains until a stop is reached or the process is asked to stop, and saves, after a failure too if it can. A run that
+// fails or is stopped (which is CANCELLED) before its first update leaves nothing new but its logs.
 absl::StatusOr<RunOutcome> RunLearner(const LearnerOptions& options);
 
 }  // namespace reprise

@@ -1,7 +1,9 @@
 #include "learner/roster.h"
 
+#include <algorithm>
 #include <set>
 
+#include "absl/strings/str_cat.h"
 #include "common/base/seed.h"
 #include "common/base/status.h"
 #include "common/spec/spec.h"
@@ -66,7 +68,9 @@ absl::Status Roster::Greet(ActorHub::Peer peer, v1::Role role) {
 
 absl::Status Roster::Accept(ActorHub::Peer peer, Member& member, const v1::EnvironmentSpec& spec) {
   ABSL_RETURN_IF_ERROR(Validate(spec));
-  ABSL_RETURN_IF_ERROR(ExpectSameSpec(spec_.value_or(spec), spec));
+  if (!spec_) spec_owner_ = member.role == v1::ROLE_ACTOR ? "the first actor's" : "the evaluator's (see eval.args)";
+  ABSL_RETURN_IF_ERROR(
+      WithContext(ExpectSameSpec(spec_.value_or(spec), spec), absl::StrCat("the spaces differ from ", spec_owner_)));
   spec_ = spec;
   has_environment_ = true;
   member.accepted = true;
@@ -96,6 +100,10 @@ void Roster::Dismiss(int actor, const absl::Status& reason) {
   const ActorHub::Peer peer = actors_[actor];
   hub_.Dismiss(peer, reason);
   Forget(peer);
+}
+
+bool Roster::has_evaluator() const {
+  return std::ranges::any_of(members_, [](const auto& entry) { return entry.second.role == v1::ROLE_EVALUATOR; });
 }
 
 void Roster::Evaluate(const ParameterSet& parameters) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -47,6 +48,8 @@ class Roster {
   void GiveTurn(int actor, int rows);
   void Dismiss(int actor, const absl::Status& reason);
 
+  // Even one that is still starting.
+  bool has_evaluator() const;
   bool has_idle_evaluator() const { return !evaluators_.empty() && !evaluating_; }
   // Until the result has arrived, or the evaluator has gone.
   bool is_evaluating() const { return evaluating_.has_value(); }
@@ -72,6 +75,8 @@ class Roster {
   ActorHub& hub_;
   const v1::Assignment assignment_;
   std::optional<v1::EnvironmentSpec> spec_;
+  // Whose spec it is, for messages.
+  std::string_view spec_owner_ = "the checkpoint's";
   bool has_environment_ = false;
   std::map<ActorHub::Peer, Member> members_;
   Peers actors_;

@@ -15,7 +15,7 @@ namespace reprise {
 struct RunStart {
   // Nothing for fresh weights.
   std::optional<Checkpoint> checkpoint;
-  // The best checkpoint's score, in a resumed run that has one.
+  // The best checkpoint's score, in a resumed run that has one and still scores in the same way.
   std::optional<double> best_return;
 };
 

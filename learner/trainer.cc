@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "common/base/clock.h"
 #include "common/base/status.h"
 #include "common/model/moments.h"
@@ -13,6 +14,9 @@ namespace reprise {
 namespace {
 
 constexpr int kMaxNonFiniteInARow = 10;
+constexpr double kLongEvaluationSeconds = 5;
+// A run may be over before its evaluator has even connected.
+constexpr double kEvaluatorStartSeconds = 2;
 
 absl::StatusOr<ParameterSet> Share(const std::shared_ptr<const Snapshot>& snapshot, int64_t size,
                                    const v1::Version& version) {
@@ -34,20 +38,23 @@ Trainer::Trainer(const TrainerParts& parts, v1::CheckpointInfo start, std::optio
       best_return_(best_return),
       checkpoints_(parts.plan) {}
 
-absl::Status Trainer::Begin() {
+absl::Status Trainer::Begin(bool save) {
   next_save_time_ = SteadySeconds() + parts_.config.learner().checkpoint_seconds();
-  return TakeAndUse({.push = true, .save = true});
+  return TakeAndUse({.push = true, .save = save});
 }
 
 RunPosition Trainer::Position() const {
-  return {.seconds = SteadySeconds() - zero_time_, .env_steps = info_.env_steps(), .updates = collected_};
+  return {.seconds = end_time_.value_or(SteadySeconds()) - zero_time_,
+          .env_steps = info_.env_steps(),
+          .updates = collected_};
 }
 
-std::string_view Trainer::Note() const {
+std::string Trainer::Note() const {
   if (parts_.roster.actor_count() == 0) return "no actor is connected";
-  if (collected_ == first_update_) return "filling replay";
-  const bool has_evaluator = parts_.roster.has_idle_evaluator() || parts_.roster.is_evaluating();
-  return parts_.config.eval().enabled() && !has_evaluator ? "no evaluator is connected" : "";
+  if (!has_updated()) return "filling replay";
+  if (parts_.config.eval().enabled() && !parts_.roster.has_evaluator()) return "no evaluator is connected";
+  const double evaluating = parts_.roster.is_evaluating() ? SteadySeconds() - evaluation_started_ : 0;
+  return evaluating < kLongEvaluationSeconds ? "" : absl::StrFormat("evaluating for %.0f s", evaluating);
 }
 
 absl::Status Trainer::Listen(absl::Duration timeout) {
@@ -66,7 +73,7 @@ absl::Status Trainer::Listen(absl::Duration timeout) {
   }
   if (news.evaluation) ABSL_RETURN_IF_ERROR(HandleEvaluation(*news.evaluation));
   ABSL_RETURN_IF_ERROR(checkpoints_.status());
-  return parts_.log.Tick(Position(), parts_.roster.actor_count(), Note());
+  return end_time_ ? absl::OkStatus() : parts_.log.Tick(Position(), parts_.roster.actor_count(), Note());
 }
 
 absl::Status Trainer::HandleEvaluation(const v1::Evaluation& evaluation) {
@@ -164,6 +171,7 @@ absl::Status Trainer::CollectOne() {
   Pending pending = std::move(pending_.front());
   pending_.pop_front();
   ABSL_ASSIGN_OR_RETURN(const UpdateResult result, parts_.updater.Collect());
+  if (!has_updated()) ABSL_RETURN_IF_ERROR(parts_.on_first_update());
   collected_ = result.updates;
   info_.set_optimizer_steps(result.optimizer_steps);
   parts_.log.AddUpdate(result);
@@ -185,19 +193,22 @@ absl::Status Trainer::Settle() {
   return absl::OkStatus();
 }
 
-absl::Status Trainer::EvaluateLast(double seconds) {
-  const double deadline = SteadySeconds() + seconds;
-  while (parts_.config.eval().enabled() && !reached_target_ && !StopRequested() && SteadySeconds() < deadline) {
+absl::StatusOr<bool> Trainer::EvaluateLast(double seconds) {
+  const double end = end_time_.emplace(SteadySeconds());
+  while (parts_.config.eval().enabled() && !reached_target_ && !StopRequested()) {
     if (!parts_.roster.is_evaluating() && evaluated_update_ == collected_) break;
+    if (SteadySeconds() > end + (parts_.roster.has_evaluator() ? seconds : kEvaluatorStartSeconds)) {
+      return !parts_.roster.has_evaluator();
+    }
     if (parts_.roster.has_idle_evaluator()) ABSL_RETURN_IF_ERROR(TakeAndUse({.evaluate = true}));
     ABSL_RETURN_IF_ERROR(Listen(absl::Milliseconds(50)));
   }
-  return absl::OkStatus();
+  return true;
 }
 
 absl::Status Trainer::SaveLast() {
   absl::Status status = Settle();
-  if (pending_.empty() && non_finite_in_a_row_ == 0) status.Update(TakeAndUse({.save = true}));
+  if (pending_.empty() && non_finite_in_a_row_ < kMaxNonFiniteInARow) status.Update(TakeAndUse({.save = true}));
   status.Update(checkpoints_.Flush());
   status.Update(parts_.log.Tick(Position(), parts_.roster.actor_count(), "", /*force=*/true));
   return status;

@@ -3,8 +3,10 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "absl/status/statusor.h"
@@ -27,6 +29,8 @@ struct TrainerParts {
   Updater& updater;
   replay::Sampler& sampler;
   RunLog& log;
+  // Called once, before anything that follows from the first update is written.
+  std::function<absl::Status()> on_first_update;
 };
 
 // The steps that training is made of, and all that follows from an update: priorities, pushes, evaluations and
@@ -38,22 +42,23 @@ class Trainer {
   Trainer(const TrainerParts& parts, v1::CheckpointInfo start, std::optional<double> best_return, double started,
           bool lockstep);
 
-  // Publishes and saves the starting weights.
-  absl::Status Begin();
+  // Publishes the starting weights.
+  absl::Status Begin(bool save);
   // Handles reports and evaluations, waiting up to `timeout` if there are none, and shows progress.
   absl::Status Listen(absl::Duration timeout);
   // Submits an update if a batch comes within `timeout`, and says whether one did.
   absl::StatusOr<bool> Update(absl::Duration timeout);
   // Waits for the pending updates.
   absl::Status Settle();
-  // Evaluates the current weights, unless that was done, or would take longer than `seconds`.
-  absl::Status EvaluateLast(double seconds);
+  // Stops the run's clock and evaluates the current weights, unless that was done. False if it gave up after `seconds`.
+  absl::StatusOr<bool> EvaluateLast(double seconds);
   // Saves the latest checkpoint, and waits for every save.
   absl::Status SaveLast();
 
   // The key in `stop` that has been reached, or nothing.
   std::string_view ReachedStop() const;
   RunSummary Summary() const;
+  bool has_updated() const { return collected_ > first_update_; }
   int64_t report_count() const { return report_count_; }
   int64_t inserted_items() const { return inserted_items_; }
 
@@ -73,7 +78,7 @@ class Trainer {
   };
 
   RunPosition Position() const;
-  std::string_view Note() const;
+  std::string Note() const;
   absl::Status HandleEvaluation(const v1::Evaluation& evaluation);
   Capture PlanCapture();
   absl::Status Take(Capture& capture);
@@ -84,6 +89,7 @@ class Trainer {
   const TrainerParts parts_;
   const bool lockstep_;
   const double zero_time_;
+  std::optional<double> end_time_;
   // Its version counts the submitted updates, and `collected_` those that are done.
   v1::CheckpointInfo info_;
   int64_t collected_;

@@ -10,6 +10,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
 #include "common/base/status.h"
@@ -27,9 +28,14 @@ absl::Status MakeFolders(const std::filesystem::path& path) {
   return absl::ErrnoToStatus(error.value(), "cannot make the folder " + path.string());
 }
 
-// "CartPole-v1" for "gymnasium:CartPole-v1", with nothing that a shell would need quoted.
+// "CartPole-v1" for "gymnasium:CartPole-v1" and "maze" for "python:envs/maze.py:make", with nothing that a shell would
+// need quoted.
 std::string ShortName(std::string_view env_name) {
   constexpr size_t kLongest = 60;
+  if (env_name.starts_with("python:")) {
+    env_name = absl::StripSuffix(env_name.substr(0, env_name.rfind(':')), ".py");
+    env_name.remove_prefix(env_name.rfind('/') + 1);
+  }
   std::string name;
   for (const char c : env_name.substr(env_name.rfind(':') + 1).substr(0, kLongest)) {
     if (absl::ascii_isalnum(c) || c == '_') {
@@ -88,6 +94,19 @@ absl::Status RunDirectory::WriteConfig(std::string_view yaml) const {
   ABSL_RETURN_IF_ERROR(MakeFolders(path_));
   ABSL_RETURN_IF_ERROR(WriteFileAtomically(config(), {yaml}));
   return MakeFolders(checkpoints());
+}
+
+absl::Status RunDirectory::RetireBestCheckpoint(int64_t epoch) const {
+  const std::filesystem::path retired = checkpoints() / absl::StrCat("best-", epoch, ".safetensors");
+  if (rename(best_checkpoint().c_str(), retired.c_str()) == 0 || errno == ENOENT) return absl::OkStatus();
+  return absl::ErrnoToStatus(errno, "cannot rename " + best_checkpoint().string());
+}
+
+void RunDirectory::RemoveResults() const {
+  std::error_code ignored;
+  for (const std::filesystem::path& result : {config(), checkpoints(), metrics(), episodes(), tensorboard()}) {
+    std::filesystem::remove_all(result, ignored);
+  }
 }
 
 absl::Status RunDirectory::WriteSummary(const RunSummary& result) const {

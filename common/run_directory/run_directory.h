@@ -62,6 +62,11 @@ class RunDirectory {
   absl::Status WriteConfig(std::string_view yaml) const;
   absl::Status WriteSummary(const RunSummary& result) const;
 
+  // Renames the best checkpoint, if there is one, to best-`epoch`.safetensors.
+  absl::Status RetireBestCheckpoint(int64_t epoch) const;
+  // Makes the directory unused again. Only for the new run that holds its lock and has nothing worth keeping.
+  void RemoveResults() const;
+
  private:
   std::filesystem::path path_;
 };

@@ -33,10 +33,7 @@ class ShardWriter {
       : builder_(format),
         link_(shard.name(), patience, [this, &table] { return Open(table); },
               {.bind = [&shard](auto* context, auto* call) { shard.stub().async()->Insert(context, call); },
-               .on_response =
-                   [this, &responses](v1::InsertResponse got) {
-                     responses.Put({this, std::move(got)});
-                   },
+               .on_response = [this, &responses](auto got) { responses.Put({this, std::move(got)}); },
                .on_end = [&responses] { responses.Wake(); }}) {}
 
   // The block being built, for one more entry.

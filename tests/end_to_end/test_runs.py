@@ -125,3 +125,60 @@ def test_pixels_train(workspace):
     settings = ("model.stacked_frames=2", "learner.batch_items=2", "replay.min_items=8", "eval.episodes=4")
     assert workspace.train("env.name=cued_catch", "stop.updates=10", *settings)["updates"] == 10
     assert workspace.evaluate("--latest")["mean_length"] == 20
+
+
+TASK = """
+import gymnasium, numpy as np
+
+class Cue(gymnasium.Env):
+    observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (1,), np.float64)
+    action_space = gymnasium.spaces.Discrete(2)
+
+    def __init__(self, pay=1.0, flip=0, offset=0.0, broken=False):
+        self.pay, self.flip, self.offset, self.broken = pay, flip, offset, broken
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cue = int(self.np_random.integers(2))
+        return np.array([self.offset + self.cue]), {}
+
+    def step(self, action):
+        assert not self.broken
+        return np.array([self.offset]), self.pay * (action == self.cue ^ self.flip), True, False, {}
+"""
+
+
+@pytest.fixture
+def cue(workspace):
+    (workspace.path / "cue.py").write_text(TASK)
+    return ("env.name=python:cue:Cue", "stop.updates=3000")
+
+
+def test_a_large_offset_costs_float64_observations_nothing(workspace, cue):
+    assert workspace.train(*cue, "env.args.offset=1e10", "stop.eval_return=1")["reached_target"]
+
+
+def test_a_new_task_inherits_neither_a_best_score_nor_a_reward_scale(workspace, cue):
+    assert workspace.train(*cue, "env.args.pay=1e9", "stop.eval_return=1e9")["reached_target"]
+    assert workspace.train(*cue, "env.args.flip=1", "stop.eval_return=1", "--init-from", "run", run="new")[
+        "reached_target"
+    ]
+    harder = ("env.args.pay=5e8", "env.args.flip=1", "stop.eval_return=5e8", "stop.updates=20000")
+    assert workspace.train("--resume", *harder)["eval_return"] == 5e8
+    assert workspace.evaluate()["mean_return"] == 5e8
+    assert checkpoint(workspace.run, "best-0")[1]["evaluation"]["mean_return"] == 1e9
+
+
+def test_a_value_that_breaks_the_first_step_overwrites_nothing(workspace, cue):
+    assert "AssertionError" in workspace.refusal("train", "--run-dir", "run", *cue, "env.args.broken=true")
+    workspace.train(*cue, "stop.updates=10")
+    kept = {path: data for path, data in workspace.files().items() if path.suffix in (".yaml", ".safetensors", ".json")}
+    workspace.refusal("train", "--run-dir", "run", "--resume", "stop.updates=99", "env.args.broken=true")
+    assert kept.items() <= workspace.files().items()
+
+
+def test_eval_obeys_or_refuses_each_override(workspace):
+    workspace.train("env.name=memory_chain", "eval.args.length=3", "stop.updates=1")
+    assert workspace.evaluate("env.args.length=20")["mean_length"] == workspace.evaluate()["mean_length"] + 17
+    assert "--seed" in workspace.refusal("eval", "run", "seed=3")
+    assert "model.core" in workspace.refusal("eval", "run", "model.core=lstm")

@@ -17,6 +17,7 @@ TEST_F(RunDirectoryTest, FreshNamesAreReadableAndNeverCollide) {
     return RunDirectory::CreateFresh(env, Path("runs")).value().path().lexically_relative(Path("runs")).string();
   };
   EXPECT_THAT(name("gymnasium:ALE/Pong-v5"), MatchesRegex("ALE-Pong-v5-[0-9]{8}-[0-9]{6}"));
+  EXPECT_THAT(name("python:envs/maze.py:make"), MatchesRegex("maze-[0-9]{8}-[0-9]{6}"));
   EXPECT_THAT(name("../ /"), MatchesRegex("run-[0-9]{8}-[0-9]{6}"));
   std::set<std::string> names;
   for (int i = 0; i < 20; ++i) names.insert(name("cartpole"));
