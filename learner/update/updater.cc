@@ -139,7 +139,7 @@ class PipelinedUpdater : public Updater {
     ABSL_RETURN_IF_ERROR(OnStream([&] {
       PointAt(device_.is_cuda() ? Upload(slot) : slot.batch.get());
       // The first update sizes every buffer and picks the algorithms, which cannot be recorded.
-      if (record_ && submitted_ == 1) update_ = device_.backend().Record(update_);
+      if (record_ && submitted_ == 1) Record();
       update_();
       slot.outputs.copy_(outputs_, /*non_blocking=*/true);
       slot.done.Set();
@@ -217,6 +217,11 @@ class PipelinedUpdater : public Updater {
     for (size_t key = 0; key < observations.size(); ++key) column(observations[key], kObservationColumn + key);
     if (plan_.core) batch_.state = reinterpret_cast<const float*>(memory + layout_.item_columns[0]);
     batch_.weights = reinterpret_cast<const float*>(memory + layout_.weights);
+  }
+
+  // On a stream of its own: a thread that frees a snapshot meanwhile puts an event on the stream that made it.
+  void Record() {
+    Stream(device_).Run([&] { update_ = device_.backend().Record(update_); });
   }
 
   void Update() {
