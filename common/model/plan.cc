@@ -75,7 +75,7 @@ absl::Status AddFeatures(ModelPlan& plan) {
                              .normalized = plan.config.normalize_observations() && type != v1::DATA_TYPE_BOOL &&
                                            observation.categories().empty()});
   }
-  if (plan.config.previous_action()) {
+  if (plan.config.previous_action() && plan.config.core() != v1::CORE_NONE) {
     plan.features.push_back(
         {.key = ModelPlan::Feature::kPreviousAction, .elements = 1, .categories = {plan.spec.action_count()}});
   }

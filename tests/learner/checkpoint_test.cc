@@ -60,10 +60,9 @@ TEST_P(CheckpointTest, MovesToAndFromTheCpu) {
 }
 
 TEST_P(CheckpointTest, RefusesAnotherModelByName) {
-  Save(Job(GetParam(), Observations::kVector, {}));
-  EXPECT_THAT(
-      Refusal(Job(GetParam(), Observations::kVector, {"model.width=24"})),
-      AllOf(HasSubstr("saved.safetensors"), HasSubstr("flat.weight has shape [23, 16]"), HasSubstr("[24, 16]")));
+  Save(Job(GetParam(), Observations::kVector, {"model.previous_action=false"}));
+  EXPECT_THAT(Refusal(Job(GetParam(), Observations::kVector, {"model.width=24"})),
+              AllOf(HasSubstr("saved.safetensors"), HasSubstr("flat.weight has shape [23, 8]"), HasSubstr("[24, 16]")));
   EXPECT_THAT(Refusal(Job(GetParam(), Observations::kVector, {"model.core=none"})),
               HasSubstr("layers that the model lacks"));
 }
