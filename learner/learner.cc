@@ -164,7 +164,8 @@ class Learner {
     ABSL_ASSIGN_OR_RETURN(const bool in_time, trainer.EvaluateLast(kLastEvaluationSeconds));
     if (in_time) return absl::OkStatus();
     return display_.Print(absl::StrCat("The last evaluation was given up after ", kLastEvaluationSeconds,
-                                       " s. For quicker ones, lower eval.episodes or eval.max_episode_steps."));
+                                       " s, so `eval --latest` may beat the best checkpoint.\nFor quicker evaluations, "
+                                       "lower eval.episodes or eval.max_episode_steps."));
   }
 
   const double started_ = SteadySeconds();

@@ -68,6 +68,7 @@ absl::Status RunLog::AddEvaluation(RunPosition then, const v1::Evaluation& evalu
   for (const auto& [name, value] : evaluation.info()) info[absl::StrCat("eval/info/", name)] = value;
   std::vector<Metric> metrics = {{"eval/return", evaluation.mean_return()},
                                  {"eval/return_deviation", evaluation.return_deviation()},
+                                 {"eval/episodes", evaluation.episodes()},
                                  {"eval/length", evaluation.mean_steps()}};
   for (const auto& [name, value] : info) metrics.emplace_back(name, value);
   return WriteMetrics(then, std::move(metrics));

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "actor/acting/player.h"
+#include "common/base/clock.h"
 #include "common/base/seed.h"
 #include "common/base/status.h"
 
@@ -58,7 +59,9 @@ absl::StatusOr<Evaluator> Evaluator::Open(const v1::RunConfig& config, uint64_t 
   return Evaluator(eval, std::move(stage), DeriveSeed(seed, 1));
 }
 
-absl::StatusOr<v1::Evaluation> Evaluator::Score(absl::Span<const float> parameters, absl::FunctionRef<bool()> give_up) {
+absl::StatusOr<v1::Evaluation> Evaluator::Score(absl::Span<const float> parameters, absl::FunctionRef<bool()> give_up,
+                                                double seconds) {
+  double hurry_time = SteadySeconds() + seconds;
   ABSL_RETURN_IF_ERROR(stage_->policy->Load(parameters));
   EnvironmentPool& pool = *stage_->pool;
   seed_ = DeriveSeed(seed_, 0);
@@ -73,6 +76,10 @@ absl::StatusOr<v1::Evaluation> Evaluator::Score(absl::Span<const float> paramete
     if (give_up()) return absl::CancelledError("the evaluation was stopped");
     ABSL_ASSIGN_OR_RETURN(const std::optional<Arrival> arrival, pool.Next(absl::Milliseconds(50), std::nullopt));
     if (!arrival) continue;
+    if (SteadySeconds() > hurry_time) {
+      episodes.resize(std::min<size_t>(episodes.size(), int64_t{copies} * (std::ranges::min(played) + 1)));
+      hurry_time = std::numeric_limits<double>::infinity();
+    }
     if (!players.contains(arrival->group)) {
       ABSL_ASSIGN_OR_RETURN(std::unique_ptr<PolicyGroup> policy, stage_->policy->AddGroup(arrival->copies));
       players.try_emplace(arrival->group, spec(), std::move(policy), std::vector(arrival->copies, config_.epsilon()),
@@ -81,13 +88,13 @@ absl::StatusOr<v1::Evaluation> Evaluator::Score(absl::Span<const float> paramete
     Player& player = players.at(arrival->group);
     player.Observe(*arrival->step, [&](int index, v1::Episode episode) {
       const int copy = arrival->first_copy + index;
-      if (next_episode(copy) >= config_.episodes()) return;
+      if (next_episode(copy) >= std::ssize(episodes)) return;
       episodes[next_episode(copy)] = std::move(episode);
       ++played[copy];
     });
     bool is_done = true;
     for (int index = 0; index < arrival->copies; ++index) {
-      is_done &= next_episode(arrival->first_copy + index) >= config_.episodes();
+      is_done &= next_episode(arrival->first_copy + index) >= std::ssize(episodes);
     }
     if (is_done) {
       --playing;

@@ -2,6 +2,7 @@
 #define ACTOR_ACTING_EVALUATOR_H_
 
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <utility>
 
@@ -22,7 +23,9 @@ class Evaluator {
   const v1::EnvironmentSpec& spec() const { return stage_->plan.spec; }
 
   // On episodes that no earlier call has seen. CANCELLED once `give_up` is true; after any error it is of no more use.
-  absl::StatusOr<v1::Evaluation> Score(absl::Span<const float> parameters, absl::FunctionRef<bool()> give_up);
+  // After `seconds`, it ends as soon as every copy has played as many episodes as the slowest is about to.
+  absl::StatusOr<v1::Evaluation> Score(absl::Span<const float> parameters, absl::FunctionRef<bool()> give_up,
+                                       double seconds = std::numeric_limits<double>::infinity());
 
  private:
   Evaluator(v1::EvalConfig config, std::unique_ptr<Stage> stage, uint64_t seed)

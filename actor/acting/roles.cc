@@ -117,6 +117,18 @@ absl::Status Act(LearnerLink& link, const std::string& listen_address) {
   return Actor(link, *stage).Run();
 }
 
+absl::StatusOr<v1::Evaluation> Score(Evaluator& evaluator, const LearnerLink& link,
+                                     absl::Span<const float> parameters) {
+  const v1::RunConfig& config = link.assignment().config();
+  const auto give_up = [&] { return StopRequested() || link.has_ended(); };
+  if (!link.assignment().lockstep()) {
+    ABSL_ASSIGN_OR_RETURN(v1::Evaluation quick, evaluator.Score(parameters, give_up, config.eval().max_seconds()));
+    const bool would_stop = config.stop().has_eval_return() && quick.mean_return() >= config.stop().eval_return();
+    if (!would_stop || quick.episodes() == config.eval().episodes()) return quick;
+  }
+  return evaluator.Score(parameters, give_up);
+}
+
 absl::Status Evaluate(LearnerLink& link) {
   ABSL_ASSIGN_OR_RETURN(Evaluator evaluator, Evaluator::Open(link.assignment().config(), link.assignment().seed()));
   SendSpec(link, evaluator.spec());
@@ -124,8 +136,7 @@ absl::Status Evaluate(LearnerLink& link) {
     const LearnerLink::Orders orders = link.Take(absl::Milliseconds(100));
     if (orders.end) return *orders.end;
     if (!orders.parameters) continue;
-    absl::StatusOr<v1::Evaluation> evaluation =
-        evaluator.Score(orders.parameters->values, [&] { return StopRequested() || link.has_ended(); });
+    absl::StatusOr<v1::Evaluation> evaluation = Score(evaluator, link, orders.parameters->values);
     if (absl::IsCancelled(evaluation.status())) continue;
     v1::JoinRequest request;
     ABSL_ASSIGN_OR_RETURN(*request.mutable_evaluation(), std::move(evaluation));

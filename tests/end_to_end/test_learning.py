@@ -104,6 +104,6 @@ def make():
     return gymnasium.wrappers.TransformReward(gymnasium.make("CartPole-v1"), lambda reward: time.sleep(0.01) or reward)
 """
     )
-    workspace.train("env.name=python:slow:make", "stop.env_steps=40000")
+    assert workspace.train("env.name=python:slow:make", "stop.env_steps=40000")["eval_return"] > 30
     returns = [line["return"] for line in workspace.lines("episodes.jsonl")]
     assert sum(returns[-50:]) > 2 * sum(returns[:50])

@@ -182,3 +182,13 @@ def test_eval_obeys_or_refuses_each_override(workspace):
     assert workspace.evaluate("env.args.length=20")["mean_length"] == workspace.evaluate()["mean_length"] + 17
     assert "--seed" in workspace.refusal("eval", "run", "seed=3")
     assert "model.core" in workspace.refusal("eval", "run", "model.core=lstm")
+
+
+def test_hurried_evaluations_are_whole_rounds_and_never_end_the_run(workspace):
+    settings = ("eval.max_seconds=0", "eval.env_copies=3", "eval.period_updates=1", "eval.time_share=1")
+    assert workspace.train("env.name=cartpole", "stop.eval_return=100", "stop.updates=30000", *settings)[
+        "reached_target"
+    ]
+    counts = [line["eval/episodes"] for line in workspace.lines("metrics.jsonl") if "eval/return" in line]
+    assert counts[0] == 3
+    assert counts[-1] == 100
