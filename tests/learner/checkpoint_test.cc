@@ -61,8 +61,8 @@ TEST_P(CheckpointTest, MovesToAndFromTheCpu) {
 
 TEST_P(CheckpointTest, RefusesAnotherModelByName) {
   Save(Job(GetParam(), Observations::kVector, {"model.previous_action=false"}));
-  EXPECT_THAT(Refusal(Job(GetParam(), Observations::kVector, {"model.width=24"})),
-              AllOf(HasSubstr("saved.safetensors"), HasSubstr("flat.weight has shape [23, 8]"), HasSubstr("[24, 16]")));
+  EXPECT_THAT(Refusal(Job(GetParam(), Observations::kVector, {"model.width=24", "model.previous_action=false"})),
+              AllOf(HasSubstr("saved.safetensors"), HasSubstr("flat.weight has shape [23, 8]"), HasSubstr("[24, 8]")));
   EXPECT_THAT(Refusal(Job(GetParam(), Observations::kVector, {"model.core=none"})),
               HasSubstr("layers that the model lacks"));
 }
