@@ -4,6 +4,10 @@ add_library(reprise_options INTERFACE)
 target_include_directories(reprise_options INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_options(reprise_options INTERFACE
   $<$<COMPILE_LANGUAGE:CXX>:-fopenmp-simd -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wno-sign-compare -Wno-dangling-else>)
+# mold would return while its child still has the program open, and starting it at once would then fail.
+if(CMAKE_EXE_LINKER_FLAGS MATCHES "mold")
+  add_link_options($<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:LINKER:--no-fork>)
+endif()
 
 macro(reprise_parse_target_arguments)
   cmake_parse_arguments(arg "" "" "SOURCES;PUBLIC;PRIVATE;PROPERTIES" ${ARGN})
