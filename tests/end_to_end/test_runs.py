@@ -1,6 +1,8 @@
 """Run directories, resuming, determinism and refusals."""
 
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -192,3 +194,13 @@ def test_hurried_evaluations_are_whole_rounds_and_never_end_the_run(workspace):
     counts = [line["eval/episodes"] for line in workspace.lines("metrics.jsonl") if "eval/return" in line]
     assert counts[0] == 3
     assert counts[-1] == 100
+
+
+@pytest.mark.parametrize(
+    "stored", sorted(Path(__file__).with_name("stored_runs").iterdir()), ids=lambda path: path.name
+)
+def test_a_run_stored_in_any_released_format_still_plays_and_resumes(workspace, stored):
+    shutil.copytree(stored, workspace.run)
+    assert workspace.evaluate()["mean_return"] == workspace.evaluate("--latest")["mean_return"] == 1
+    assert workspace.train("--resume", "stop.updates=410")["updates"] == 410
+    assert workspace.evaluate("--latest")["mean_return"] == 1
