@@ -18,9 +18,8 @@ absl::StatusOr<Backend*> Load() {
   const std::filesystem::path path =
       std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/libreprise_cuda.so";
   if (!std::filesystem::exists(path)) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("this build has no CUDA code (", path.string(),
-                     " is missing). Build with CUDA: scripts/gpu-setup, then the `cuda` CMake preset"));
+    return absl::FailedPreconditionError(absl::StrCat("this build has no CUDA code (", path.string(),
+                                                      " is missing). REPRISE_PRESET=cuda makes ./run build it"));
   }
   void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
   void* entry = library == nullptr ? nullptr : dlsym(library, "RepriseOpenCuda");
