@@ -37,6 +37,9 @@ struct Batch {
   // The sampler reuses it once the last reference is gone. That may be after the sampler itself.
   std::shared_ptr<std::byte> memory;
   BatchKeys keys;
+  // Each item's chance within its shard, and how many items that shard's table held.
+  std::vector<double> probabilities;
+  int64_t table_items = 0;
 };
 
 struct SamplerOptions {
@@ -58,6 +61,7 @@ struct SamplerOptions {
 // Draws batches from one table on several shards: each batch from one shard, whichever is ready. Not thread-safe.
 class Sampler {
  public:
+  // NOT_FOUND if, after connect_timeout, the table is missing on a shard or is still only declared.
   static absl::StatusOr<std::unique_ptr<Sampler>> Connect(SamplerOptions options);
   virtual ~Sampler() = default;
 

@@ -56,6 +56,22 @@ class Writer {
   virtual int64_t dropped_items() const = 0;
 };
 
+// A writer to 1 to 16 tables with the same row columns. Their windows and item columns may differ, and each row is
+// sent and stored once. Any of the tables' limiters can hold it back. AddItem adds to the first table.
+class MultiTableWriter : public Writer {
+ public:
+  // `options.table` is not used. Each of `tables` has a name, and may have the row_columns, item_columns and
+  // window_rows to give to a table that is only declared. A declared window comes first, and the default is 1.
+  static absl::StatusOr<std::unique_ptr<MultiTableWriter>> Connect(WriterOptions options,
+                                                                   const std::vector<v1::TableSpec>& tables);
+
+  // What the tables really are, in the order given. Rows and items must follow these.
+  virtual const std::vector<v1::TableSpec>& tables() const = 0;
+  // As AddItem, with the window and item columns of `tables()[table]`.
+  virtual absl::Status AddItemTo(int table, int stream, absl::Span<const void* const> item_columns,
+                                 std::optional<double> priority = std::nullopt) = 0;
+};
+
 }  // namespace reprise::replay
 
 #endif  // REPLAY_SERVER_CLIENT_WRITER_H_
