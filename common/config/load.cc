@@ -1,6 +1,4 @@
 #include <algorithm>
-#include <cerrno>
-#include <fstream>
 #include <utility>
 #include <vector>
 
@@ -94,17 +92,6 @@ class Layer {
   const bool has_lines_;
   KeyOrigins origins_;
 };
-
-absl::StatusOr<std::string> ReadSmallFile(const std::filesystem::path& path) {
-  std::ifstream stream(path, std::ios::binary);
-  std::string text(kMaxYamlBytes + 1, '\0');
-  if (stream) stream.read(text.data(), std::ssize(text));
-  if (!stream.is_open() || stream.bad()) return absl::ErrnoToStatus(errno, "cannot read " + path.string());
-  text.resize(stream.gcount());
-  if (text.size() <= kMaxYamlBytes) return text;
-  return absl::InvalidArgumentError(
-      absl::StrCat(path.string(), " is too large for a configuration: the limit is ", kMaxYamlBytes / 1024, " KiB"));
-}
 
 absl::StatusOr<KeyOrigins> ApplyFile(const std::filesystem::path& path, v1::RunConfig& config) {
   ABSL_ASSIGN_OR_RETURN(const std::string text, ReadSmallFile(path));

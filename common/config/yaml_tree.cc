@@ -1,7 +1,9 @@
 #include "common/config/yaml_tree.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <cmath>
+#include <fstream>
 #include <limits>
 #include <map>
 #include <set>
@@ -157,6 +159,17 @@ std::string WithoutDigitSeparators(std::string_view text) {
 }
 
 }  // namespace
+
+absl::StatusOr<std::string> ReadSmallFile(const std::filesystem::path& path) {
+  std::ifstream stream(path, std::ios::binary);
+  std::string text(kMaxYamlBytes + 1, '\0');
+  if (stream) stream.read(text.data(), std::ssize(text));
+  if (!stream.is_open() || stream.bad()) return absl::ErrnoToStatus(errno, "cannot read " + path.string());
+  text.resize(stream.gcount());
+  if (text.size() <= kMaxYamlBytes) return text;
+  return absl::InvalidArgumentError(
+      absl::StrCat(path.string(), " is too large for a configuration: the limit is ", kMaxYamlBytes / 1024, " KiB"));
+}
 
 absl::StatusOr<YamlNode> ParseYaml(std::string_view text) {
   try {

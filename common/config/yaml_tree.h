@@ -2,6 +2,7 @@
 #define COMMON_CONFIG_YAML_TREE_H_
 
 #include <cstddef>
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,6 +31,9 @@ struct YamlNode {
   // Of its key, if it has one. The first is 1.
   int line = 1;
 };
+
+// Refuses a file of more than kMaxYamlBytes.
+absl::StatusOr<std::string> ReadSmallFile(const std::filesystem::path& path);
 
 // An error's message starts with "LINE: ".
 absl::StatusOr<YamlNode> ParseYaml(std::string_view text);

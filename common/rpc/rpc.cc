@@ -21,6 +21,8 @@ namespace reprise::rpc {
 namespace {
 
 constexpr int kKeepaliveMs = 20'000;
+// A status travels percent-encoded in a header. Past 8 KiB a client drops it, code and all.
+constexpr size_t kMaxStatusBytes = 2000;
 
 // gRPC unlinks a Unix socket before it binds, which would take the address from a live server.
 bool UnixSocketIsLive(std::string_view path) {
@@ -82,7 +84,13 @@ std::shared_ptr<grpc::Channel> Connect(const std::string& address) {
 }
 
 grpc::Status ToGrpc(const absl::Status& status) {
-  return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
+  std::string message(status.message());
+  if (message.size() > kMaxStatusBytes) {
+    size_t end = kMaxStatusBytes;
+    while (end > 0 && (message[end] & 0xc0) == 0x80) --end;  // Not inside a UTF-8 character.
+    message = message.substr(0, end) + "...";
+  }
+  return {static_cast<grpc::StatusCode>(status.code()), message};
 }
 
 absl::Status FromGrpc(const grpc::Status& status) {

@@ -37,6 +37,7 @@ class Server {
 // A channel with a connection of its own.
 std::shared_ptr<grpc::Channel> Connect(const std::string& address);
 
+// Cuts a very long message short.
 grpc::Status ToGrpc(const absl::Status& status);
 absl::Status FromGrpc(const grpc::Status& status);
 

@@ -17,14 +17,12 @@ int SyncAndClose(int descriptor) {
   return close(descriptor) == 0 ? error : errno;
 }
 
-int WriteDurably(const std::filesystem::path& path, absl::Span<const std::string_view> pieces) {
+int WriteDurably(const std::filesystem::path& path, absl::FunctionRef<int(int)> write) {
   const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
   if (descriptor < 0) return errno;
-  for (const std::string_view piece : pieces) {
-    if (const int error = WriteFully(descriptor, piece); error != 0) {
-      close(descriptor);
-      return error;
-    }
+  if (const int error = write(descriptor); error != 0) {
+    close(descriptor);
+    return error;
   }
   return SyncAndClose(descriptor);
 }
@@ -41,9 +39,18 @@ int WriteFully(int descriptor, std::string_view bytes) {
 }
 
 absl::Status WriteFileAtomically(const std::filesystem::path& path, absl::Span<const std::string_view> pieces) {
+  return StreamFileAtomically(path, [&](int descriptor) {
+    for (const std::string_view piece : pieces) {
+      if (const int error = WriteFully(descriptor, piece); error != 0) return error;
+    }
+    return 0;
+  });
+}
+
+absl::Status StreamFileAtomically(const std::filesystem::path& path, absl::FunctionRef<int(int)> write) {
   // One fixed name, so that the next write takes over what a kill left behind.
   const std::filesystem::path partial = path.string() + ".partial";
-  int error = WriteDurably(partial, pieces);
+  int error = WriteDurably(partial, write);
   if (error == 0 && std::rename(partial.c_str(), path.c_str()) != 0) error = errno;
   if (error != 0) {
     unlink(partial.c_str());

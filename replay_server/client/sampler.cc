@@ -24,6 +24,11 @@ constexpr size_t kMaxUnsentRequests = 1 << 14;
 // Without prefetch, between two rounds in which no shard had a batch.
 constexpr absl::Duration kPollPause = absl::Milliseconds(5);
 
+struct ShardedTable {
+  std::vector<Shard> shards;
+  v1::TableSpec spec;
+};
+
 // A shard's response, with its batch unpacked if it has one.
 struct Arrival {
   int shard = 0;
@@ -72,13 +77,15 @@ class ShardedSampler final : public Sampler {
     update.mutable_keys()->Add(keys.items.begin(), keys.items.end());
     update.mutable_priorities()->Add(priorities.begin(), priorities.end());
     ABSL_RETURN_IF_ERROR(Validate(update));
-    if (table_.spec.selector() != v1::SELECTOR_PRIORITIZED) return absl::OkStatus();
+    if (!UsesPriorities(table_.spec)) return absl::OkStatus();
     if (options_.prefetch_batches == 0) {
       // It must also precede the next insert, which takes the table's maximum.
       v1::UpdatePrioritiesRequest request;
       request.set_table(options_.table);
       *request.mutable_update() = std::move(update);
-      return table_.shards[keys.shard].UpdatePriorities(request, options_.connect_timeout);
+      return table_.shards[keys.shard]
+          .Call(&v1::ReplayService::Stub::UpdatePriorities, request, options_.connect_timeout)
+          .status();
     }
     Source& source = sources_[keys.shard];
     if (source.link.unsent() >= kMaxUnsentRequests) {
@@ -194,7 +201,9 @@ class ShardedSampler final : public Sampler {
     weights_.Weigh(arrival.shard, sampled.least_probability(), sampled.probabilities(),
                    reinterpret_cast<float*>(arrival.memory->get() + unpacker_.layout().weights));
     return {.memory = *std::move(arrival.memory),
-            .keys = {arrival.shard, sampled.boot(), {sampled.keys().begin(), sampled.keys().end()}}};
+            .keys = {arrival.shard, sampled.boot(), {sampled.keys().begin(), sampled.keys().end()}},
+            .probabilities = {sampled.probabilities().begin(), sampled.probabilities().end()},
+            .table_items = sampled.table_items()};
   }
 
   std::string DescribeWait() const {
@@ -232,8 +241,10 @@ absl::StatusOr<std::unique_ptr<Sampler>> Sampler::Connect(SamplerOptions options
                                                    ", 1 to ", kMaxThreads,
                                                    " threads, and an importance_exponent of 0 to 1"));
   }
-  ABSL_ASSIGN_OR_RETURN(ShardedTable table,
-                        ShardedTable::Open(options.addresses, options.table, options.connect_timeout));
+  v1::TableSpec wanted;
+  wanted.set_name(options.table);
+  ShardedTable table{.shards = std::vector<Shard>(options.addresses.begin(), options.addresses.end())};
+  ABSL_ASSIGN_OR_RETURN(table.spec, FindTable(table.shards, wanted, absl::Now() + options.connect_timeout));
   ABSL_ASSIGN_OR_RETURN(TableFormat format, TableFormat::Of(table.spec));
   ABSL_RETURN_IF_ERROR(ValidateBatchItems(table.spec, options.batch_items));
   return std::make_unique<ShardedSampler>(std::move(options), std::move(table), std::move(format));

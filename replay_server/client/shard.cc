@@ -3,26 +3,30 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/functional/function_ref.h"
 #include "absl/time/clock.h"
-#include "common/base/status.h"
 #include "common/rpc/rpc.h"
 #include "replay_server/client/tables.h"
-#include "replay_server/format/table_format.h"
+#include "replay_server/format/settings.h"
 
 namespace reprise::replay {
 namespace {
 
-absl::Status Retry(absl::Duration timeout, absl::FunctionRef<grpc::Status(grpc::ClientContext*)> call) {
-  const absl::Time deadline = absl::Now() + timeout;
-  while (true) {
-    grpc::ClientContext context;
-    // The last attempt gets time to fail for its real reason.
-    context.set_deadline(absl::ToChronoTime(std::max(deadline, absl::Now() + absl::Seconds(1))));
-    absl::Status status = rpc::FromGrpc(call(&context));
-    if (!IsTransient(status) || absl::Now() >= deadline) return status;
-    absl::SleepFor(kRetryPause);
+using Stub = v1::ReplayService::Stub;
+
+absl::StatusOr<v1::GetTableResponse> GetTable(const Shard& shard, const std::string& table, absl::Duration timeout) {
+  v1::GetTableRequest request;
+  request.set_table(table);
+  return shard.Call(&Stub::GetTable, request, timeout);
+}
+
+absl::StatusOr<std::vector<v1::TableSpec>> GetSpecs(const std::vector<Shard>& shards, const std::string& table,
+                                                    absl::Time deadline) {
+  std::vector<v1::TableSpec> specs;
+  for (const Shard& shard : shards) {
+    ABSL_ASSIGN_OR_RETURN(const v1::GetTableResponse response, GetTable(shard, table, deadline - absl::Now()));
+    specs.push_back(response.table());
   }
+  return specs;
 }
 
 }  // namespace
@@ -34,50 +38,64 @@ bool IsTransient(const absl::Status& status) {
 Shard::Shard(std::string address)
     : address_(std::move(address)), stub_(v1::ReplayService::NewStub(rpc::Connect(address_))) {}
 
-absl::Status Shard::CreateTable(const v1::TableSpec& table, absl::Duration timeout) const {
-  v1::CreateTableRequest request;
-  *request.mutable_table() = table;
-  v1::CreateTableResponse response;
-  const auto call = [&](grpc::ClientContext* context) { return stub_->CreateTable(context, request, &response); };
-  return WithContext(Retry(timeout, call), name());
-}
-
-absl::StatusOr<v1::GetTableResponse> Shard::GetTable(const std::string& table, absl::Duration timeout) const {
-  v1::GetTableRequest request;
-  request.set_table(table);
-  v1::GetTableResponse response;
-  const auto call = [&](grpc::ClientContext* context) { return stub_->GetTable(context, request, &response); };
-  ABSL_RETURN_IF_ERROR(WithContext(Retry(timeout, call), name()));
-  return response;
-}
-
-absl::Status Shard::UpdatePriorities(const v1::UpdatePrioritiesRequest& request, absl::Duration timeout) const {
-  v1::UpdatePrioritiesResponse response;
-  const auto call = [&](grpc::ClientContext* context) { return stub_->UpdatePriorities(context, request, &response); };
-  return WithContext(Retry(timeout, call), name());
-}
-
-absl::StatusOr<ShardedTable> ShardedTable::Open(const std::vector<std::string>& addresses, const std::string& table,
-                                                absl::Duration timeout) {
-  if (addresses.empty()) return absl::InvalidArgumentError("no replay shard was given");
+absl::Status Shard::Retry(absl::Duration timeout, absl::FunctionRef<grpc::Status(grpc::ClientContext*)> call) const {
   const absl::Time deadline = absl::Now() + timeout;
-  ShardedTable sharded;
-  for (const std::string& address : addresses) {
-    const Shard& shard = sharded.shards.emplace_back(address);
-    ABSL_ASSIGN_OR_RETURN(const v1::GetTableResponse response, shard.GetTable(table, deadline - absl::Now()));
-    if (sharded.shards.size() == 1) sharded.spec = response.table();
-    ABSL_RETURN_IF_ERROR(WithContext(ExpectSameLayout(response.table(), sharded.spec), shard.name()));
+  while (true) {
+    grpc::ClientContext context;
+    // The last attempt gets time to fail for its real reason.
+    context.set_deadline(absl::ToChronoTime(std::max(deadline, absl::Now() + absl::Seconds(1))));
+    const absl::Status status = rpc::FromGrpc(call(&context));
+    if (!IsTransient(status) || absl::Now() >= deadline) return WithContext(status, name());
+    absl::SleepFor(kRetryPause);
   }
-  return sharded;
+}
+
+absl::StatusOr<v1::TableSpec> FindTable(const std::vector<Shard>& shards, const v1::TableSpec& wanted,
+                                        absl::Time deadline) {
+  if (shards.empty()) return absl::InvalidArgumentError("no replay shard was given");
+  ABSL_ASSIGN_OR_RETURN(std::vector<v1::TableSpec> specs, GetSpecs(shards, wanted.name(), deadline));
+  while (!HasColumns(wanted) && std::ranges::none_of(specs, HasColumns)) {
+    if (absl::Now() >= deadline) return NoColumnsYet(wanted);
+    absl::SleepFor(kRetryPause);
+    ABSL_ASSIGN_OR_RETURN(specs, GetSpecs(shards, wanted.name(), deadline));
+  }
+  const auto with_columns = std::ranges::find_if(specs, HasColumns);
+  const v1::TableSpec source = with_columns == specs.end() ? wanted : *with_columns;
+  for (size_t i = 0; i < shards.size(); ++i) {
+    if (!HasColumns(specs[i])) specs[i] = WithColumns(specs[i], source);
+    ABSL_RETURN_IF_ERROR(WithContext(ExpectSameLayout(specs[i], specs[0]), shards[i].name()));
+  }
+  return specs[0];
 }
 
 absl::Status CreateTable(const std::string& address, const v1::TableSpec& table, absl::Duration timeout) {
-  return Shard(address).CreateTable(table, timeout);
+  v1::CreateTableRequest request;
+  *request.mutable_table() = table;
+  return Shard(address).Call(&Stub::CreateTable, request, timeout).status();
 }
 
 absl::StatusOr<v1::GetTableResponse> GetTable(const std::string& address, const std::string& table,
                                               absl::Duration timeout) {
-  return Shard(address).GetTable(table, timeout);
+  return GetTable(Shard(address), table, timeout);
+}
+
+absl::StatusOr<v1::ListTablesResponse> ListTables(const std::string& address, absl::Duration timeout) {
+  return Shard(address).Call(&Stub::ListTables, v1::ListTablesRequest(), timeout);
+}
+
+absl::Status UpdatePriorities(const std::string& address, const v1::UpdatePrioritiesRequest& request,
+                              absl::Duration timeout) {
+  return Shard(address).Call(&Stub::UpdatePriorities, request, timeout).status();
+}
+
+absl::StatusOr<int64_t> DeleteItems(const std::string& address, const v1::DeleteItemsRequest& request,
+                                    absl::Duration timeout) {
+  ABSL_ASSIGN_OR_RETURN(const auto response, Shard(address).Call(&Stub::DeleteItems, request, timeout));
+  return response.deleted_items();
+}
+
+absl::StatusOr<v1::SnapshotResponse> Snapshot(const std::string& address, absl::Duration timeout) {
+  return Shard(address).Call(&Stub::Snapshot, v1::SnapshotRequest(), timeout);
 }
 
 }  // namespace reprise::replay

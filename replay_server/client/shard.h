@@ -6,8 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "absl/status/statusor.h"
+#include "absl/functional/function_ref.h"
 #include "absl/time/time.h"
+#include "common/base/status.h"
 #include "reprise/v1/replay.grpc.pb.h"
 
 namespace reprise::replay {
@@ -22,27 +23,32 @@ class Shard {
  public:
   explicit Shard(std::string address);
 
-  absl::Status CreateTable(const v1::TableSpec& table, absl::Duration timeout) const;
-  absl::StatusOr<v1::GetTableResponse> GetTable(const std::string& table, absl::Duration timeout) const;
-  absl::Status UpdatePriorities(const v1::UpdatePrioritiesRequest& request, absl::Duration timeout) const;
+  template <typename Request, typename Response>
+  absl::StatusOr<Response> Call(grpc::Status (v1::ReplayService::Stub::*method)(grpc::ClientContext*, const Request&,
+                                                                                Response*),
+                                const Request& request, absl::Duration timeout) const {
+    Response response;
+    ABSL_RETURN_IF_ERROR(
+        Retry(timeout, [&](grpc::ClientContext* context) { return (*stub_.*method)(context, request, &response); }));
+    return response;
+  }
 
   v1::ReplayService::Stub& stub() const { return *stub_; }
   // For messages.
   std::string name() const { return "replay shard " + address_; }
 
  private:
+  absl::Status Retry(absl::Duration timeout, absl::FunctionRef<grpc::Status(grpc::ClientContext*)> call) const;
+
   std::string address_;
   std::unique_ptr<v1::ReplayService::Stub> stub_;
 };
 
-struct ShardedTable {
-  // Waits for the table on every shard, and checks that their layouts agree.
-  static absl::StatusOr<ShardedTable> Open(const std::vector<std::string>& addresses, const std::string& table,
-                                           absl::Duration timeout);
-
-  std::vector<Shard> shards;
-  v1::TableSpec spec;  // The first shard's.
-};
+// Waits for the table named by `wanted` on every shard, checks that their layouts agree, and returns the first one's
+// spec. Where the table is only declared, it is taken to have another shard's columns, or else those of `wanted`. If
+// nothing has any, they are waited for.
+absl::StatusOr<v1::TableSpec> FindTable(const std::vector<Shard>& shards, const v1::TableSpec& wanted,
+                                        absl::Time deadline);
 
 }  // namespace reprise::replay
 

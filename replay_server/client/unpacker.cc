@@ -119,7 +119,10 @@ absl::Status Unpacker::FindItemStarts(Job& job) const {
   for (int64_t item = 0; item < items_; ++item) {
     job.starts.push_back(next);
     for (int64_t rows = 0; rows < format_.window_rows; ++next.run) {
-      if (next.run == batch.run_rows_size() || batch.run_rows()[next.run] > format_.window_rows) return Malformed();
+      // A run that is shared with another table may be longer than this one's window.
+      if (next.run == batch.run_rows_size() || batch.run_rows()[next.run] > kMaxItemBytes / format_.compressed.bytes) {
+        return Malformed();
+      }
       rows += batch.run_rows()[next.run];
       for (int64_t column = 0; column < columns; ++column) next.byte += *size++;
     }

@@ -28,10 +28,10 @@ class ShardWriter {
  public:
   using Responses = Mailbox<std::pair<ShardWriter*, v1::InsertResponse>>;
 
-  ShardWriter(const Shard& shard, const v1::TableSpec& table, const TableFormat& format, absl::Duration patience,
-              Responses& responses)
-      : builder_(format),
-        link_(shard.name(), patience, [this, &table] { return Open(table); },
+  ShardWriter(const Shard& shard, const std::vector<v1::TableSpec>& tables, absl::Span<const TableFormat> formats,
+              absl::Duration patience, Responses& responses)
+      : builder_(formats),
+        link_(shard.name(), patience, [this, &tables] { return Open(tables); },
               {.bind = [&shard](auto* context, auto* call) { shard.stub().async()->Insert(context, call); },
                .on_response = [this, &responses](auto got) { responses.Put({this, std::move(got)}); },
                .on_end = [&responses] { responses.Wake(); }}) {}
@@ -70,10 +70,11 @@ class ShardWriter {
   int64_t segment() const { return segment_; }
 
  private:
-  v1::InsertRequest Open(const v1::TableSpec& table) {
+  v1::InsertRequest Open(const std::vector<v1::TableSpec>& tables) {
     opened_ = false;
     v1::InsertRequest request;
-    *request.mutable_open()->mutable_table() = table;
+    *request.mutable_open()->mutable_table() = tables[0];
+    request.mutable_open()->mutable_more_tables()->Add(tables.begin() + 1, tables.end());
     request.mutable_open()->set_boot(boot_);
     request.mutable_open()->set_writer(writer_);
     return request;
@@ -99,44 +100,56 @@ class ShardWriter {
   Link<v1::InsertRequest, v1::InsertResponse> link_;
 };
 
-class ShardedWriter final : public Writer {
+class ShardedWriter final : public MultiTableWriter {
  public:
-  ShardedWriter(WriterOptions options, ShardedTable table, TableFormat format)
-      : options_(std::move(options)), table_(std::move(table)), format_(std::move(format)) {
-    for (const Shard& shard : table_.shards) {
-      shards_.emplace_back(shard, table_.spec, format_, options_.connect_timeout, responses_);
+  ShardedWriter(WriterOptions options, std::vector<Shard> connections, std::vector<v1::TableSpec> tables,
+                std::vector<TableFormat> formats)
+      : options_(std::move(options)),
+        connections_(std::move(connections)),
+        tables_(std::move(tables)),
+        formats_(std::move(formats)),
+        longest_(*std::ranges::max_element(formats_, {}, &TableFormat::window_rows)) {
+    for (const Shard& shard : connections_) {
+      shards_.emplace_back(shard, tables_, formats_, options_.connect_timeout, responses_);
     }
     Poll(absl::Now());
   }
 
   int OpenStream() override {
     ShardWriter& shard = shards_[(options_.first_shard + static_cast<size_t>(next_stream_)) % shards_.size()];
-    streams_.emplace(next_stream_, Stream{.shard = &shard, .window = StreamWindow(format_)});
+    streams_.emplace(next_stream_, Stream{.shard = &shard, .window = StreamWindow(longest_)});
     return next_stream_++;
   }
 
   void Append(int stream, int64_t rows, absl::Span<const void* const> columns) override {
-    ABSL_CHECK_EQ(columns.size(), table_.spec.row_columns_size());
+    ABSL_CHECK_EQ(columns.size(), tables_[0].row_columns_size());
     ABSL_CHECK_GE(rows, 0);
     Find(stream).window.Append(rows, columns);
   }
 
   absl::Status AddItem(int id, absl::Span<const void* const> item_columns, std::optional<double> priority) override {
+    return AddItemTo(0, id, item_columns, priority);
+  }
+
+  absl::Status AddItemTo(int table, int id, absl::Span<const void* const> item_columns,
+                         std::optional<double> priority) override {
     Stream& stream = Find(id);
-    ABSL_CHECK_EQ(item_columns.size(), format_.item.columns.size());
+    ABSL_CHECK_LT(static_cast<size_t>(table), formats_.size());
+    const TableFormat& format = formats_[table];
+    ABSL_CHECK_EQ(item_columns.size(), format.item.columns.size());
     if (priority) {
       ABSL_RETURN_IF_ERROR(ValidatePriority(*priority));
     }
-    if (stream.window.rows() < format_.window_rows) {
+    if (stream.window.rows() < format.window_rows) {
       return absl::FailedPreconditionError(
-          absl::StrCat("an item needs ", format_.window_rows, " rows, but stream ", id, " has ", stream.window.rows()));
+          absl::StrCat("an item needs ", format.window_rows, " rows, but stream ", id, " has ", stream.window.rows()));
     }
     if (stream.segment != stream.shard->segment()) stream.sent_rows = 0;
-    const int64_t rows = std::min(stream.window.rows() - stream.sent_rows, format_.window_rows);
+    const int64_t rows = std::min(stream.window.rows() - stream.sent_rows, longest_.window_rows);
     stream.segment = stream.shard->segment();
     stream.sent_rows = stream.window.rows();
     BlockBuilder& block = stream.shard->Edit();
-    block.AddItem(id, stream.window, rows, item_columns, priority);
+    block.AddItem(table, id, stream.window, rows, item_columns, priority);
     if (IsFull(block)) stream.shard->SendIfStartedBy(absl::InfiniteFuture());
     return absl::OkStatus();
   }
@@ -159,6 +172,8 @@ class ShardedWriter final : public Writer {
 
   absl::Status Flush(absl::Duration timeout) override { return SendAllAndWait(0, timeout); }
 
+  const std::vector<v1::TableSpec>& tables() const override { return tables_; }
+
   int64_t dropped_items() const override {
     int64_t items = 0;
     for (const ShardWriter& shard : shards_) items += shard.dropped_items();
@@ -180,7 +195,8 @@ class ShardedWriter final : public Writer {
   }
 
   bool IsFull(const BlockBuilder& block) const {
-    return block.entries() >= options_.block_items || block.bytes() >= options_.block_bytes;
+    return block.entries() >= options_.block_items || block.bytes() >= options_.block_bytes ||
+           block.unpacked_bytes() > kMaxUnpackedBlockBytes - kMaxItemBytes;
   }
 
   ShardWriter* FindBacklog(size_t blocks) {
@@ -214,8 +230,10 @@ class ShardedWriter final : public Writer {
   }
 
   const WriterOptions options_;
-  const ShardedTable table_;
-  const TableFormat format_;
+  const std::vector<Shard> connections_;
+  const std::vector<v1::TableSpec> tables_;
+  const std::vector<TableFormat> formats_;
+  const TableFormat& longest_;  // Each stream keeps, and sends, the rows of this table's window.
   ShardWriter::Responses responses_;
   std::deque<ShardWriter> shards_;
   std::unordered_map<int, Stream> streams_;
@@ -226,16 +244,29 @@ class ShardedWriter final : public Writer {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Writer>> Writer::Connect(WriterOptions options) {
+  v1::TableSpec table;
+  table.set_name(options.table);
+  return MultiTableWriter::Connect(std::move(options), {table});
+}
+
+absl::StatusOr<std::unique_ptr<MultiTableWriter>> MultiTableWriter::Connect(WriterOptions options,
+                                                                            const std::vector<v1::TableSpec>& tables) {
   if (options.first_shard < 0 || options.block_items < 1 || options.block_items > kMaxBlockItems ||
       options.block_bytes < 1 || options.block_bytes > kMaxBlockBytes) {
     return absl::InvalidArgumentError(absl::StrCat("a writer needs block_items of 1 to ", kMaxBlockItems,
                                                    ", block_bytes of 1 to ", kMaxBlockBytes,
                                                    ", and a first_shard that is not negative"));
   }
-  ABSL_ASSIGN_OR_RETURN(ShardedTable table,
-                        ShardedTable::Open(options.addresses, options.table, options.connect_timeout));
-  ABSL_ASSIGN_OR_RETURN(TableFormat format, TableFormat::Of(table.spec));
-  return std::make_unique<ShardedWriter>(std::move(options), std::move(table), std::move(format));
+  const absl::Time deadline = absl::Now() + options.connect_timeout;
+  std::vector<Shard> shards(options.addresses.begin(), options.addresses.end());
+  std::vector<v1::TableSpec> specs;
+  std::vector<TableFormat> formats;
+  for (const v1::TableSpec& wanted : tables) {
+    ABSL_ASSIGN_OR_RETURN(specs.emplace_back(), FindTable(shards, wanted, deadline));
+    ABSL_ASSIGN_OR_RETURN(formats.emplace_back(), TableFormat::Of(specs.back()));
+  }
+  ABSL_RETURN_IF_ERROR(ValidateWriterTables(specs));
+  return std::make_unique<ShardedWriter>(std::move(options), std::move(shards), std::move(specs), std::move(formats));
 }
 
 }  // namespace reprise::replay

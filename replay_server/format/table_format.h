@@ -6,16 +6,19 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "replay_server/format/settings.h"
 #include "reprise/v1/replay.pb.h"
 
 namespace reprise::replay {
 
-inline constexpr int kMaxColumns = 1 << 12;
+inline constexpr int kMaxWriterTables = 16;
 inline constexpr int64_t kMaxItemBytes = 128 << 20;
 inline constexpr int64_t kMaxBlockItems = 1 << 20;
+// Of a block's compressed columns.
+inline constexpr int64_t kMaxUnpackedBlockBytes = int64_t{4} << 30;
 inline constexpr int64_t kMaxBatchItems = 1 << 16;
 inline constexpr int64_t kMaxBatchBytes = 480 << 20;
-// What capacity_bytes counts for an item beside its data.
+// What capacity_bytes counts for a run beside its data.
 inline constexpr int64_t kItemOverheadBytes = 64;
 
 // Some of a table's columns, laid one after another.
@@ -43,8 +46,11 @@ struct TableFormat {
   ColumnGroup item;
 };
 
-// FAILED_PRECONDITION, showing both, unless their columns, window and selector are the same.
-absl::Status ExpectSameLayout(const v1::TableSpec& expected, const v1::TableSpec& received);
+// INVALID_ARGUMENT unless the spec is valid, with columns or as a declaration.
+absl::Status Validate(const v1::TableSpec& table);
+
+// INVALID_ARGUMENT unless one writer can write to all of these.
+absl::Status ValidateWriterTables(const std::vector<v1::TableSpec>& tables);
 
 // INVALID_ARGUMENT if the table could never give such a batch.
 absl::Status ValidateBatchItems(const v1::TableSpec& table, int64_t items);

@@ -1,1 +1,1 @@
-reprise_library(replay_service PUBLIC base replay_proto PRIVATE replay_table replay_grpc rpc)
+reprise_library(replay_service PUBLIC base replay_proto PRIVATE replay_snapshot replay_grpc rpc)

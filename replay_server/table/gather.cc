@@ -19,15 +19,16 @@ absl::Cord GatherPlain(const TableFormat& format, absl::Span<Run* const> windows
   char* const row_columns = buffer.Extend(items * format.PlainItemBytes());
   char* const item_columns = row_columns + total_rows * format.plain.bytes;
   for (int64_t item = 0; item < items; ++item) {
-    ForEachRun(format, windows[item], [&](const Run& run, int64_t rows_to_here) {
+    ForEachRun(format, windows[item], [&](Run& run, int64_t rows_to_here) {
+      const char* const data = run.RowData(format);
       const int64_t rows = std::min<int64_t>(run.rows, rows_to_here);
       const int64_t first_row = item * format.window_rows + rows_to_here - rows;
       for (const ColumnGroup::Column& column : format.plain.columns) {
         std::memcpy(row_columns + total_rows * column.offset + first_row * column.bytes,
-                    run.data() + run.rows * column.offset + (run.rows - rows) * column.bytes, rows * column.bytes);
+                    data + run.rows * column.offset + (run.rows - rows) * column.bytes, rows * column.bytes);
       }
     });
-    const char* const values = windows[item]->data() + windows[item]->rows * format.plain.bytes;
+    const char* const values = windows[item]->item_data();
     for (const ColumnGroup::Column& column : format.item.columns) {
       std::memcpy(item_columns + items * column.offset + item * column.bytes, values + column.offset, column.bytes);
     }
@@ -40,7 +41,7 @@ absl::Status GatherCompressed(const TableFormat& format, absl::Span<Run* const> 
   std::vector<std::string_view> blocks;
   int64_t bytes = 0;
   for (Run* const window : windows) {
-    ForEachRun(format, window, [&](const Run& run, int64_t) {
+    ForEachRun(format, window, [&](Run& run, int64_t) {
       if (run.rows > 0) batch.add_run_rows(run.rows);
       ForEachCompressedColumn(format, run, [&](std::string_view block) {
         blocks.push_back(block);

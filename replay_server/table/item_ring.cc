@@ -3,91 +3,203 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <utility>
+#include <ranges>
 
 namespace reprise::replay {
+namespace {
 
-ItemRing::ItemRing(const v1::TableSpec& spec) : selector_(spec.selector()), exponent_(spec.priority_exponent()) {
-  Reconfigure(spec);
-}
+// The rank of priority 0: below every other float32, and above a hole.
+constexpr double kLeastRank = 1e-300;
+constexpr int64_t kSpareSlots = 64;
+// Bounds the tries of a uniform pick.
+constexpr int64_t kMaxSlotsPerItem = 4;
+
+}  // namespace
+
+ItemRing::ItemRing(const v1::TableSpec& spec)
+    : has_masses_(UsesMasses(spec)),
+      has_ranks_(UsesRanks(spec)),
+      max_times_sampled_(MaxTimesSampled(spec)),
+      capacity_(spec.capacity_items()),
+      exponent_(spec.priority_exponent()) {}
 
 void ItemRing::Reconfigure(const v1::TableSpec& spec) {
   capacity_ = spec.capacity_items();
-  random_.seed(spec.seed());
   const double old_exponent = std::exchange(exponent_, spec.priority_exponent());
-  if (!prioritized() || exponent_ == old_exponent) return;
-  // Only masses are kept. Under an exponent of 0 they were all 1, and so they stay.
-  for (uint64_t key = first_key_; key < end_key_; ++key) {
-    const double priority = std::pow(masses_.Get(Slot(key)), 1 / old_exponent);
-    masses_.Set(Slot(key), std::pow(std::min<double>(priority, std::numeric_limits<float>::max()), exponent_));
+  if (!has_masses_ || exponent_ == old_exponent) return;
+  for (int64_t offset = 0; offset < span_; ++offset) {
+    const int64_t slot = Slot(offset);
+    if (windows_[slot] == nullptr) continue;
+    Preserve(slot);
+    // Without ranks only masses are kept. Under an exponent of 0 they were all 1, and so they stay.
+    const double priority = has_ranks_ ? Get(slot).priority : std::pow(masses_.Get(slot), 1 / old_exponent);
+    masses_.Set(slot, std::pow(std::min<double>(priority, std::numeric_limits<float>::max()), exponent_));
   }
-  Refresh();
+}
+
+std::optional<int64_t> ItemRing::Find(uint64_t key) const {
+  const int64_t offset = LowerBound(key);
+  if (offset == span_) return std::nullopt;
+  const int64_t slot = Slot(offset);
+  if (Key(slot) != key || (has_gaps_ && windows_[slot] == nullptr)) return std::nullopt;
+  return slot;
+}
+
+int64_t ItemRing::LowerBound(uint64_t key) const {
+  if (key <= first_key()) return 0;
+  const auto most = static_cast<int64_t>(std::min<uint64_t>(key - first_key(), span_));
+  if (!has_gaps_) return most;
+  const auto offsets = std::views::iota(int64_t{0}, most);
+  return std::ranges::lower_bound(offsets, key, {}, [&](int64_t offset) { return keys_[Slot(offset)]; }) -
+         offsets.begin();
+}
+
+const SumTree& ItemRing::Masses() {
+  masses_.Refresh();
+  return masses_;
+}
+
+const SumTree& ItemRing::Ranks() {
+  ranks_.Refresh();
+  return ranks_;
 }
 
 void ItemRing::Push(Run* window, std::optional<float> priority) {
-  if (size() == std::ssize(windows_)) Grow();
-  const int64_t slot = Slot(end_key_++);
-  windows_[slot] = window;
-  if (prioritized()) masses_.Set(slot, priority ? std::pow(*priority, exponent_) : default_mass_);
+  Push({.key = end_key_,
+        .window = window,
+        .mass = priority && has_masses_ ? std::pow(*priority, exponent_) : default_mass_,
+        .priority = priority.value_or(default_priority_)});
 }
 
-Run* ItemRing::PopOldest() {
-  const int64_t slot = Slot(first_key_++);
-  if (prioritized()) masses_.Set(slot, 0);
-  return windows_[slot];
+void ItemRing::Push(const Item& item) {
+  if (item.key != end_key_) SkipTo(item.key);
+  if (span_ == slots()) Rebuild();
+  ++end_key_;
+  Fill(Slot(span_++), item);
 }
 
-void ItemRing::SetPriority(uint64_t key, float priority) {
-  if (prioritized() && key >= first_key_ && key < end_key_) masses_.Set(Slot(key), std::pow(priority, exponent_));
+void ItemRing::SkipTo(uint64_t end_key) {
+  if (end_key != end_key_ && span_ > 0) AllowGaps();
+  end_key_ = end_key;
 }
 
-void ItemRing::Refresh() {
-  masses_.Refresh();
-  default_mass_ = masses_.greatest() > 0 ? masses_.greatest() : 1;
+Item ItemRing::Take(int64_t slot) {
+  Preserve(slot);
+  if (slot != head_) AllowGaps();
+  const Item item = Get(slot);
+  windows_[slot] = nullptr;
+  if (has_masses_) masses_.Set(slot, 0);
+  if (has_ranks_) ranks_.Set(slot, 0);
+  --size_;
+  total_times_sampled_ -= item.times_sampled;
+  for (; span_ > 0 && windows_[head_] == nullptr; --span_) head_ = Slot(1);
+  while (has_gaps_ && span_ > 0 && windows_[Slot(span_ - 1)] == nullptr) --span_;
+  return item;
 }
 
-void ItemRing::Grow() {
-  // By half rather than double, to stay within kItemOverheadBytes. Only a FIFO table grows past its capacity.
-  int64_t slots = size() + size() / 2 + 64;
-  if (size() < capacity_) slots = std::min(slots, capacity_);
-  std::vector<Run*> windows(slots);
-  std::vector<double> masses(prioritized() ? slots : 0);
-  for (uint64_t key = first_key_; key < end_key_; ++key) {
-    windows[key % slots] = windows_[Slot(key)];
-    if (prioritized()) masses[key % slots] = masses_.Get(Slot(key));
+void ItemRing::SetPriority(int64_t slot, float priority) {
+  Preserve(slot);
+  if (has_masses_) masses_.Set(slot, std::pow(priority, exponent_));
+  if (has_ranks_) ranks_.Set(slot, std::max<double>(priority, kLeastRank));
+}
+
+void ItemRing::Settle() {
+  if (span_ > kMaxSlotsPerItem * size_ + kSpareSlots) Rebuild();
+  if (has_masses_) default_mass_ = Masses().greatest() > 0 ? masses_.greatest() : 1;
+  if (has_ranks_) default_priority_ = Ranks().greatest() > kLeastRank ? static_cast<float>(ranks_.greatest()) : 1;
+}
+
+void ItemRing::CountSample(int64_t slot) {
+  if (counted_.empty()) head_and_span_ = {head_, span_};
+  if (counted_.emplace_back(slot, Get(slot)).second.times_sampled + 1 == max_times_sampled_) {
+    Take(slot);
+    return;
   }
-  windows_ = std::move(windows);
-  masses_ = SumTree(std::move(masses));
+  Preserve(slot);
+  ++times_sampled_[slot];
+  ++total_times_sampled_;
 }
 
-std::vector<int64_t> ItemRing::DrawSlots(int64_t count, bool by_mass) {
-  if (by_mass) {
-    std::vector<double> targets(count);
-    for (double& target : targets) target = static_cast<double>(random_() >> 11) * 0x1p-53 * masses_.total();
-    return masses_.Find(std::move(targets));
+void ItemRing::UndoCounts() {
+  for (const auto& [slot, item] : std::views::reverse(counted_)) {
+    if (windows_[slot] == nullptr) {
+      Fill(slot, item);
+    } else {
+      --times_sampled_[slot];
+      --total_times_sampled_;
+    }
   }
-  std::vector<int64_t> slots(count);
-  for (int64_t i = 0; i < count; ++i) {
-    slots[i] = Slot(first_key_ + (selector_ == v1::SELECTOR_FIFO ? i : random_() % size()));
-  }
-  return slots;
+  if (!counted_.empty()) std::tie(head_, span_) = head_and_span_;
+  counted_.clear();
 }
 
-std::vector<Run*> ItemRing::Draw(int64_t count, v1::SampledBatch& batch) {
-  const bool by_mass = masses_.total() > 0;
-  const double total = by_mass ? masses_.total() : static_cast<double>(size());
-  batch.set_table_mass(prioritized() ? masses_.total() : total);
-  batch.set_table_items(size());
-  batch.set_least_probability((by_mass ? masses_.least_positive() : 1) / total);
-  const int64_t first_slot = Slot(first_key_);
-  std::vector<Run*> windows;
-  windows.reserve(count);
-  for (const int64_t slot : DrawSlots(count, by_mass)) {
-    windows.push_back(windows_[slot]);
-    batch.add_keys(first_key_ + slot - first_slot + (slot < first_slot ? windows_.size() : 0));
-    batch.add_probabilities((by_mass ? masses_.Get(slot) : 1) / total);
+std::vector<Item> ItemRing::KeepCounts() {
+  std::vector<Item> spent;
+  for (const auto& [slot, item] : counted_) {
+    if (item.times_sampled + 1 == max_times_sampled_) spent.push_back(item);
   }
-  return windows;
+  counted_.clear();
+  return spent;
+}
+
+std::optional<Item> ItemRing::NextFrozen() {
+  for (int64_t offset = LowerBound(earlier_.next_key()); offset < span_; ++offset) {
+    const int64_t slot = Slot(offset);
+    if (Key(slot) >= earlier_.next_copy_key()) break;
+    if (windows_[slot] != nullptr) return earlier_.Read(Get(slot));
+  }
+  return earlier_.Read(std::nullopt);
+}
+
+Item ItemRing::Get(int64_t slot) const {
+  return {.key = Key(slot),
+          .window = windows_[slot],
+          .mass = has_masses_ ? masses_.Get(slot) : 0,
+          .priority = has_ranks_ ? static_cast<float>(ranks_.Get(slot)) : 0,
+          .times_sampled = max_times_sampled_ > 1 ? times_sampled_[slot] : 0};
+}
+
+void ItemRing::Fill(int64_t slot, const Item& item) {
+  windows_[slot] = item.window;
+  if (has_gaps_) keys_[slot] = item.key;
+  if (has_masses_) masses_.Set(slot, item.mass);
+  if (has_ranks_) ranks_.Set(slot, std::max<double>(item.priority, kLeastRank));
+  if (max_times_sampled_ > 1) times_sampled_[slot] = item.times_sampled;
+  ++size_;
+  total_times_sampled_ += item.times_sampled;
+}
+
+void ItemRing::Preserve(int64_t slot) {
+  if (earlier_.IsUnread(Key(slot))) earlier_.Keep(Get(slot));
+}
+
+void ItemRing::AllowGaps() {
+  if (has_gaps_) return;
+  keys_.resize(slots());
+  for (int64_t offset = 0; offset < span_; ++offset) keys_[Slot(offset)] = Key(Slot(offset));
+  has_gaps_ = true;
+}
+
+void ItemRing::Rebuild() {
+  // By half rather than double, to stay within kItemOverheadBytes. A ring without gaps needs no slot to spare.
+  int64_t new_slots = size_ + size_ / 2 + kSpareSlots;
+  if (!has_gaps_ && size_ < capacity_) new_slots = std::min(new_slots, capacity_);
+  const auto pack = [&](const auto& value_in) {
+    std::vector<decltype(value_in(0))> packed;
+    packed.reserve(new_slots + SumTree::kFanOut);  // A tree pads its leaves.
+    for (int64_t offset = 0; offset < span_; ++offset) {
+      if (!has_gaps_ || windows_[Slot(offset)] != nullptr) packed.push_back(value_in(Slot(offset)));
+    }
+    packed.resize(new_slots);
+    return packed;
+  };
+  if (has_gaps_) keys_ = pack([&](int64_t slot) { return keys_[slot]; });
+  if (has_masses_) masses_ = SumTree(pack([&](int64_t slot) { return masses_.Get(slot); }));
+  if (has_ranks_) ranks_ = SumTree(pack([&](int64_t slot) { return ranks_.Get(slot); }));
+  if (max_times_sampled_ > 1) times_sampled_ = pack([&](int64_t slot) { return times_sampled_[slot]; });
+  windows_ = pack([&](int64_t slot) { return windows_[slot]; });
+  head_ = 0;
+  span_ = size_;
 }
 
 }  // namespace reprise::replay

@@ -13,37 +13,43 @@ namespace reprise::replay {
 // admitted block or batch may overshoot the slack. Not thread-safe.
 class Limiter {
  public:
-  // For a table that already holds `items`.
+  struct Counts {
+    int64_t missing_items = 0;
+    int64_t inserted = 0;
+    int64_t sampled = 0;
+  };
+
+  Limiter(const v1::LimiterSpec& spec, Counts counts)
+      : ratio_(spec.samples_per_insert()), slack_(spec.slack_items()), counts_(counts) {}
+  // Afresh, for a table that already holds `items`.
   Limiter(const v1::LimiterSpec& spec, int64_t items)
-      : ratio_(spec.samples_per_insert()),
-        slack_(spec.slack_items()),
-        missing_items_(std::max<int64_t>(spec.min_items() - items, 0)) {}
+      : Limiter(spec, Counts{.missing_items = std::max<int64_t>(spec.min_items() - items, 0)}) {}
+
+  const Counts& counts() const { return counts_; }
 
   bool AdmitsInsert() const { return ratio_ == 0 || Lead() <= slack_; }
   // 0 if a sample is admitted.
   int64_t InsertsWanted() const {
-    if (missing_items_ > 0 || ratio_ == 0 || Lead() >= -slack_) return missing_items_;
+    if (counts_.missing_items > 0 || ratio_ == 0 || Lead() >= -slack_) return counts_.missing_items;
     return static_cast<int64_t>(std::clamp(std::ceil((-slack_ - Lead()) / ratio_), 1.0, 1e18));
   }
 
   void Inserted(int64_t items) {
-    const int64_t uncounted = std::min(items, missing_items_);
-    missing_items_ -= uncounted;
-    inserted_ += items - uncounted;
+    const int64_t uncounted = std::min(items, counts_.missing_items);
+    counts_.missing_items -= uncounted;
+    counts_.inserted += items - uncounted;
   }
-  void Sampled(int64_t items) { sampled_ += items; }
+  void Sampled(int64_t items) { counts_.sampled += items; }
   // The table can hold no more, so min_items is out of reach.
-  void TableFilled() { missing_items_ = 0; }
+  void TableFilled() { counts_.missing_items = 0; }
 
  private:
   // How many samples the inserts are ahead.
-  double Lead() const { return static_cast<double>(inserted_) * ratio_ - static_cast<double>(sampled_); }
+  double Lead() const { return static_cast<double>(counts_.inserted) * ratio_ - static_cast<double>(counts_.sampled); }
 
   double ratio_;
   double slack_;
-  int64_t missing_items_;
-  int64_t inserted_ = 0;
-  int64_t sampled_ = 0;
+  Counts counts_;
 };
 
 }  // namespace reprise::replay

@@ -1,13 +1,15 @@
 #include "replay_server/table/sum_tree.h"
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 #include <utility>
 
 namespace reprise::replay {
 namespace {
 
-constexpr int64_t kFanOut = 8;  // A cache line of children.
+constexpr int64_t kFanOut = SumTree::kFanOut;
+constexpr int kFanOutBits = std::countr_zero(uint64_t{kFanOut});
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 int64_t ParentCount(int64_t nodes) { return std::max<int64_t>((nodes + kFanOut - 1) / kFanOut, 1); }
@@ -87,6 +89,23 @@ std::vector<int64_t> SumTree::Find(std::vector<double> targets) const {
     }
   }
   return nodes;
+}
+
+int64_t SumTree::FindExtreme(std::vector<double> Level::* extremes, int64_t start) const {
+  const int64_t leaf = FindExtreme(extremes, start, levels_.size() - 1, 0);
+  return leaf >= 0 ? leaf : FindExtreme(extremes, 0, levels_.size() - 1, 0);
+}
+
+int64_t SumTree::FindExtreme(std::vector<double> Level::* extremes, int64_t start, size_t level, int64_t node) const {
+  const double wanted = (levels_.back().*extremes)[0];
+  const std::vector<double>& children = level == 0 ? leaves_ : levels_[level - 1].*extremes;
+  const int64_t first = std::max(node * kFanOut, start >> (level * kFanOutBits));
+  for (int64_t child = first; child < (node + 1) * kFanOut; ++child) {
+    if (children[child] != wanted) continue;
+    const int64_t leaf = level == 0 ? child : FindExtreme(extremes, start, level - 1, child);
+    if (leaf >= 0) return leaf;
+  }
+  return -1;
 }
 
 }  // namespace reprise::replay

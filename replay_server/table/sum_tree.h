@@ -10,6 +10,8 @@ namespace reprise::replay {
 // tree depends on its leaves alone and cannot drift. Not thread-safe.
 class SumTree {
  public:
+  static constexpr int64_t kFanOut = 8;  // A cache line of children.
+
   // Masses are finite and not negative.
   explicit SumTree(std::vector<double> masses = {});
 
@@ -26,6 +28,9 @@ class SumTree {
   // For each target in [0, total()], the leaf whose stretch of the running sum holds it. That is never a leaf of mass
   // 0, so total() must be positive.
   std::vector<int64_t> Find(std::vector<double> targets) const;
+  // The first leaf at or after `start`, going round, that holds greatest() or least_positive(). One must be positive.
+  int64_t FindGreatest(int64_t start) const { return FindExtreme(&Level::greatest, start); }
+  int64_t FindLeast(int64_t start) const { return FindExtreme(&Level::least, start); }
 
  private:
   // Padded to a whole number of nodes of the level above.
@@ -34,6 +39,9 @@ class SumTree {
   };
 
   void Recompute(size_t level, int64_t node);
+  int64_t FindExtreme(std::vector<double> Level::* extremes, int64_t start) const;
+  // Below one node. -1 if there is none.
+  int64_t FindExtreme(std::vector<double> Level::* extremes, int64_t start, size_t level, int64_t node) const;
 
   std::vector<double> leaves_;
   std::vector<Level> levels_;   // From the leaves' parents to the root.

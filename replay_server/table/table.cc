@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <random>
-#include <unordered_set>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "common/base/status.h"
 #include "replay_server/table/gather.h"
+#include "replay_server/table/pick.h"
 
 namespace reprise::replay {
 namespace {
@@ -15,6 +14,10 @@ namespace {
 uint64_t NewBoot() {
   std::random_device entropy;
   return std::uniform_int_distribution<uint64_t>(1)(entropy);
+}
+
+bool IsStored(const WriterState& writer, const Block& block) {
+  return block.sequence != 0 && block.sequence <= writer.stored_blocks;
 }
 
 template <typename Waiters>
@@ -31,16 +34,18 @@ absl::StatusOr<std::unique_ptr<Table>> Table::Create(const v1::TableSpec& spec) 
 
 Table::Table(const v1::TableSpec& spec, TableFormat format)
     : format_(std::move(format)),
-      fifo_(spec.selector() == v1::SELECTOR_FIFO),
+      queue_(IsQueue(spec)),
+      remover_(Remover(spec)),
       boot_(NewBoot()),
       spec_(spec),
       runs_(format_),
       items_(spec),
       writers_(runs_),
-      limiter_(spec.limiter(), 0) {}
+      limiter_(spec.limiter(), 0),
+      random_(spec.seed()) {}
 
 Table::~Table() {
-  while (items_.size() > 0) runs_.Release(items_.PopOldest());
+  for (int64_t offset = 0; offset < items_.span(); ++offset) runs_.Release(items_.Window(items_.Slot(offset)));
 }
 
 absl::Status Table::Reconfigure(const v1::TableSpec& spec) {
@@ -48,11 +53,16 @@ absl::Status Table::Reconfigure(const v1::TableSpec& spec) {
   {
     const Lock lock(mutex_);
     ABSL_RETURN_IF_ERROR(ExpectSameLayout(spec_, spec));
+    if (spec.SerializeAsString() == spec_.SerializeAsString()) return absl::OkStatus();
+    if (spec.limiter().SerializeAsString() != spec_.limiter().SerializeAsString()) {
+      limiter_ = Limiter(spec.limiter(), items_.size());
+    }
+    if (spec.seed() != spec_.seed()) random_.seed(spec.seed());
     spec_ = spec;
     items_.Reconfigure(spec);
-    limiter_ = Limiter(spec.limiter(), items_.size());
     EnforceCapacity();
-    items_.Refresh();
+    items_.Settle();
+    ++changes_;
   }
   WakeSamplers();
   WakeWriters();
@@ -63,18 +73,26 @@ v1::GetTableResponse Table::Describe() const {
   const Lock lock(mutex_);
   v1::GetTableResponse response;
   *response.mutable_table() = spec_;
-  v1::TableStatistics& statistics = *response.mutable_statistics();
+  *response.mutable_statistics() = Statistics();
+  return response;
+}
+
+v1::TableStatistics Table::Statistics() const {
+  v1::TableStatistics statistics = totals_;
   statistics.set_boot(boot_);
   statistics.set_items(items_.size());
   statistics.set_bytes(runs_.bytes());
   statistics.set_inserted_items(static_cast<int64_t>(items_.end_key()));
-  statistics.set_inserted_rows(inserted_rows_);
-  statistics.set_sampled_items(sampled_items_);
   statistics.set_inserts_wanted(InsertsWanted(LargestBatch()));
   statistics.set_inserts_blocked(!AdmitsInsert());
   statistics.set_writers(writers_.count());
   statistics.set_open_streams(writers_.CountStreams());
-  return response;
+  return statistics;
+}
+
+int64_t Table::changes() const {
+  const Lock lock(mutex_);
+  return changes_;
 }
 
 absl::StatusOr<v1::InsertResponse> Table::JoinWriter(const v1::OpenWriter& open) {
@@ -82,9 +100,17 @@ absl::StatusOr<v1::InsertResponse> Table::JoinWriter(const v1::OpenWriter& open)
   ABSL_RETURN_IF_ERROR(ExpectSameLayout(spec_, open.table()));
   v1::InsertResponse response;
   response.set_boot(boot_);
-  response.set_writer(writers_.Join(open.boot() == boot_ ? open.writer() : 0));
+  response.set_writer(open.boot() == boot_ && writers_.Remembers(open.writer()) ? open.writer() : Writers::NewNumber());
+  writers_.Join(response.writer());
   response.set_stored_blocks(writers_.Get(response.writer()).stored_blocks);
   return response;
+}
+
+std::optional<uint64_t> Table::JoinAlong(uint64_t writer, bool resumed) {
+  const Lock lock(mutex_);
+  if (resumed && !writers_.Remembers(writer)) return std::nullopt;
+  writers_.Join(writer);
+  return writers_.Get(writer).stored_blocks;
 }
 
 void Table::LeaveWriter(uint64_t writer, const Waiter& waiter) {
@@ -113,6 +139,12 @@ void Table::LeaveSampler(int64_t batch_items, const Waiter& waiter) {
   batch_sizes_.erase(batch_sizes_.find(batch_items));
 }
 
+absl::Status Table::Check(uint64_t writer, const Block& block) {
+  const Lock lock(mutex_);
+  const WriterState& state = writers_.Get(writer);
+  return IsStored(state, block) ? absl::OkStatus() : CheckBlock(state, block);
+}
+
 absl::StatusOr<std::optional<v1::InsertResponse>> Table::Insert(uint64_t writer, Block& block, const Waiter& waiter) {
   v1::InsertResponse response;
   response.set_boot(boot_);
@@ -120,12 +152,12 @@ absl::StatusOr<std::optional<v1::InsertResponse>> Table::Insert(uint64_t writer,
   {
     const Lock lock(mutex_);
     WriterState& state = writers_.Get(writer);
-    if (block.sequence == 0 || block.sequence > state.stored_blocks) {
-      if (!block.items.empty() && !AdmitsInsert()) {
+    if (!IsStored(state, block)) {
+      ABSL_RETURN_IF_ERROR(CheckBlock(state, block));
+      if (block.items > 0 && !AdmitsInsert()) {
         AddOnce(waiter, waiting_writers_);
         return std::nullopt;
       }
-      ABSL_RETURN_IF_ERROR(CheckBlock(state, block));
       Store(state, block);
     }
     response.set_stored_blocks(state.stored_blocks);
@@ -146,10 +178,20 @@ absl::StatusOr<v1::SampleResponse> Table::Sample(int64_t batch_items, const Wait
     }
     v1::SampledBatch& batch = *response.mutable_batch();
     batch.set_boot(boot_);
-    ABSL_RETURN_IF_ERROR(Gather(format_, items_.Draw(batch_items, batch), batch));
-    for (int64_t i = 0; fifo_ && i < batch_items; ++i) runs_.Release(items_.PopOldest());
+    const absl::Status gathered =
+        Gather(format_, PickBatch(spec_.selector(), batch_items, items_, random_, batch), batch);
+    if (!gathered.ok()) {
+      items_.UndoCounts();
+      return gathered;
+    }
+    for (const Item& spent : items_.KeepCounts()) {
+      Release(spent);
+      totals_.set_spent_items(totals_.spent_items() + 1);
+    }
+    items_.Settle();
     limiter_.Sampled(batch_items);
-    sampled_items_ += batch_items;
+    totals_.set_sampled_items(totals_.sampled_items() + batch_items);
+    ++changes_;
     response.set_inserts_wanted(InsertsWanted(batch_items));
   }
   WakeWriters();
@@ -160,80 +202,53 @@ absl::Status Table::UpdatePriorities(const v1::PriorityUpdate& update) {
   ABSL_RETURN_IF_ERROR(Validate(update));
   if (update.boot() != boot_) return absl::OkStatus();
   const Lock lock(mutex_);
-  for (int i = 0; i < update.keys_size(); ++i) items_.SetPriority(update.keys(i), update.priorities(i));
-  items_.Refresh();
+  for (int i = 0; i < update.keys_size(); ++i) {
+    if (const std::optional<int64_t> slot = items_.Find(update.keys(i)))
+      items_.SetPriority(*slot, update.priorities(i));
+  }
+  items_.Settle();
+  ++changes_;
   return absl::OkStatus();
+}
+
+absl::StatusOr<int64_t> Table::Delete(const v1::DeleteItemsRequest& request) {
+  if (request.all() && !request.keys().empty()) {
+    return absl::InvalidArgumentError("a deletion has keys or `all`, not both");
+  }
+  int64_t deleted = 0;
+  {
+    const Lock lock(mutex_);
+    const int64_t before = items_.size();
+    for (int i = 0; request.boot() == boot_ && i < request.keys_size(); ++i) {
+      if (const std::optional<int64_t> slot = items_.Find(request.keys(i))) Release(items_.Take(*slot));
+    }
+    if (request.all()) {
+      while (items_.size() > 0) Release(items_.Take(items_.Slot(0)));
+      limiter_ = Limiter(spec_.limiter(), 0);
+    }
+    items_.Settle();
+    deleted = before - items_.size();
+    totals_.set_deleted_items(totals_.deleted_items() + deleted);
+    ++changes_;
+  }
+  WakeWriters();
+  return deleted;
 }
 
 bool Table::AdmitsInsert() const {
   if (InsertsWanted(LargestBatch()) > 0) return true;
-  return fifo_ ? items_.size() < spec_.capacity_items() && runs_.bytes() < spec_.capacity_bytes()
-               : limiter_.AdmitsInsert();
+  return queue_ ? items_.size() < spec_.capacity_items() && runs_.bytes() < CapacityBytes(spec_)
+                : limiter_.AdmitsInsert();
 }
 
 int64_t Table::InsertsWanted(int64_t batch_items) const {
-  return std::max(limiter_.InsertsWanted(), (fifo_ ? batch_items : 1) - items_.size());
+  const int64_t limit = items_.max_times_sampled();
+  // Each item has `limit` draws to give, less those that it has given.
+  const int64_t items = limit == 0 ? 1 : (batch_items + items_.total_times_sampled() + limit - 1) / limit;
+  return std::max(limiter_.InsertsWanted(), items - items_.size());
 }
 
 int64_t Table::LargestBatch() const { return batch_sizes_.empty() ? 1 : *batch_sizes_.rbegin(); }
-
-absl::Status Table::CheckBlock(const WriterState& writer, const Block& block) const {
-  if (block.sequence != writer.stored_blocks + 1) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("expected block ", writer.stored_blocks + 1, ", received block ", block.sequence));
-  }
-  if (!fifo_ && !block.items.empty() && runs_.bytes() > spec_.capacity_bytes()) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("table '", spec_.name(), "' needs ", runs_.bytes(), " bytes for the last window of each of its ",
-                     writers_.CountStreams(), " open streams, but its capacity_bytes is ", spec_.capacity_bytes()));
-  }
-  std::unordered_set<uint64_t> opened;
-  for (const Block::Item& item : block.items) {
-    if (writer.streams.contains(item.stream)) continue;
-    if (item.run->rows == format_.window_rows) {
-      opened.insert(item.stream);
-    } else if (!opened.contains(item.stream)) {
-      return absl::InvalidArgumentError(absl::StrCat("stream ", item.stream, " starts with ", item.run->rows,
-                                                     " rows, not with a window of ", format_.window_rows));
-    }
-  }
-  return absl::OkStatus();
-}
-
-void Table::Store(WriterState& writer, Block& block) {
-  writers_.ForgetExpired();
-  for (Block::Item& item : block.items) {
-    Run*& last = writer.streams[item.stream];
-    Run* const window = runs_.Add(std::move(item.run), last);
-    inserted_rows_ += window->rows;
-    if (window->rows > 0) {  // Runs without rows stay out of the chain, which keeps it short.
-      runs_.Hold(window);
-      if (last != nullptr) runs_.Release(last);
-      last = window;
-    }
-    if (!fifo_ && items_.size() >= spec_.capacity_items()) runs_.Release(items_.PopOldest());
-    items_.Push(window, item.priority);
-  }
-  for (const uint64_t stream : block.closed_streams) {
-    if (const auto closed = writer.streams.extract(stream)) runs_.Release(closed.mapped());
-  }
-  writer.stored_blocks = block.sequence;
-  writer.end_key = items_.end_key();
-  limiter_.Inserted(std::ssize(block.items));
-  EnforceCapacity();
-  items_.Refresh();
-}
-
-void Table::EnforceCapacity() {
-  if (runs_.bytes() >= spec_.capacity_bytes()) limiter_.TableFilled();
-  while (items_.size() > spec_.capacity_items() || runs_.bytes() > spec_.capacity_bytes()) {
-    // The newest item always stays, so that there is one to draw.
-    const bool can_evict = !fifo_ && items_.size() > 1;
-    if (writers_.ForgetOneBefore(can_evict || fifo_ ? items_.first_key() : items_.end_key())) continue;
-    if (!can_evict) break;
-    runs_.Release(items_.PopOldest());
-  }
-}
 
 void Table::WakeWriters() {
   // One at a time, in order: the first may use up the room, and the rest then keep their places.

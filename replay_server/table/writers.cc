@@ -1,23 +1,25 @@
 #include "replay_server/table/writers.h"
 
+#include <atomic>
+
 #include "absl/time/clock.h"
 
 namespace reprise::replay {
 
 Writers::~Writers() {
   for (const auto& [writer, state] : states_) {
-    for (const auto& [stream, window] : state.streams) runs_.Release(window);
+    for (const auto& [number, stream] : state.streams) runs_.Release(stream.window);
   }
 }
 
-uint64_t Writers::Join(uint64_t writer) {
-  if (states_.contains(writer)) {
-    std::erase(absent_, writer);
-  } else {
-    writer = ++last_writer_;
-  }
+uint64_t Writers::NewNumber() {
+  static std::atomic<uint64_t> last = 0;
+  return ++last;
+}
+
+void Writers::Join(uint64_t writer) {
+  if (Remembers(writer)) std::erase(absent_, writer);
   ++states_[writer].calls;
-  return writer;
 }
 
 void Writers::Leave(uint64_t writer) {
@@ -48,7 +50,7 @@ int64_t Writers::CountStreams() const {
 }
 
 void Writers::ForgetFirstAbsent() {
-  for (const auto& [stream, window] : Get(absent_.front()).streams) runs_.Release(window);
+  for (const auto& [number, stream] : Get(absent_.front()).streams) runs_.Release(stream.window);
   states_.erase(absent_.front());
   absent_.pop_front();
 }

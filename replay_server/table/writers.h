@@ -11,11 +11,16 @@
 
 namespace reprise::replay {
 
+struct OpenStream {
+  Run* window = nullptr;  // Its last, which is held.
+  int64_t rows = 0;       // So far. Another table's items can start a stream with less than this table's window.
+};
+
 // What a table remembers of one writer, so that it can resume and no block is stored twice.
 struct WriterState {
   uint64_t stored_blocks = 0;
-  // Each open stream's last window, which is held. GCC cannot compile Abseil's maps under -fsanitize=undefined.
-  std::unordered_map<uint64_t, Run*> streams;
+  // GCC cannot compile Abseil's maps under -fsanitize=undefined.
+  std::unordered_map<uint64_t, OpenStream> streams;
   // Past the key of its newest item.
   uint64_t end_key = 0;
   // More than one when it resumed before its broken call was noticed.
@@ -32,8 +37,10 @@ class Writers {
   explicit Writers(RunStore& runs) : runs_(runs) {}
   ~Writers();
 
-  // Returns `writer` if it is remembered, and otherwise a new number. That is never 0.
-  uint64_t Join(uint64_t writer);
+  // Never 0, and never given twice in this process, so a writer has one number on all its tables.
+  static uint64_t NewNumber();
+  bool Remembers(uint64_t writer) const { return states_.contains(writer); }
+  void Join(uint64_t writer);
   void Leave(uint64_t writer);
   // Of a writer that has joined.
   WriterState& Get(uint64_t writer) { return states_.at(writer); }
@@ -50,7 +57,6 @@ class Writers {
   void ForgetFirstAbsent();
 
   RunStore& runs_;
-  uint64_t last_writer_ = 0;
   std::map<uint64_t, WriterState> states_;
   std::deque<uint64_t> absent_;  // In order of leaving.
 };

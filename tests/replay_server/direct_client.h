@@ -21,7 +21,7 @@ namespace reprise::replay {
 // Makes the numbered blocks of one writer.
 class BlockMaker {
  public:
-  explicit BlockMaker(const v1::TableSpec& spec) : format_(Must(TableFormat::Of(spec))), builder_(format_) {}
+  explicit BlockMaker(const v1::TableSpec& spec) : format_(Must(TableFormat::Of(spec))), builder_({&format_, 1}) {}
 
   // An item that ends `rows` after the stream's last one. The first ends after a window.
   Tag Add(int stream, int64_t rows = 1, std::optional<double> priority = std::nullopt) {
@@ -29,7 +29,7 @@ class BlockMaker {
     if (window.rows() == 0) rows = format_.window_rows;
     const Tag tag{stream, window.rows() + rows};
     window.Append(rows, Rows(tag, rows).columns());
-    builder_.AddItem(stream, window, std::min(rows, format_.window_rows), {&tag}, priority);
+    builder_.AddItem(0, stream, window, std::min(rows, format_.window_rows), {&tag}, priority);
     return tag;
   }
   void Close(int stream) {
@@ -63,8 +63,8 @@ inline absl::Status JoinSampler(Table& table, int64_t batch_items) {
 // UNAVAILABLE if the block must wait.
 inline absl::Status Insert(Table& table, uint64_t writer, const v1::InsertBlock& message,
                            const Table::Waiter& waiter = nullptr) {
-  ABSL_ASSIGN_OR_RETURN(Block block, Block::Parse(table.format(), message));
-  ABSL_ASSIGN_OR_RETURN(const auto response, table.Insert(writer, block, waiter));
+  ABSL_ASSIGN_OR_RETURN(std::vector<Block> blocks, Block::Parse({&table.format(), 1}, message));
+  ABSL_ASSIGN_OR_RETURN(const auto response, table.Insert(writer, blocks[0], waiter));
   return response ? absl::OkStatus() : absl::UnavailableError("held back");
 }
 
