@@ -101,6 +101,69 @@ TEST_P(CompressionTest, LargeBatchesArriveInTheCallersMemoryWhichIsReused) {
   EXPECT_THAT(allocations.load(), ::testing::AnyOf(1, 2));
 }
 
+TEST_P(CompressionTest, OneWriterFillsTwoDeclaredTablesAlsoAfterARestart) {
+  std::vector<v1::TableSpec> specs = {TestTable(2, v1::SELECTOR_FIFO, GetParam()),
+                                      TestTable(30, v1::SELECTOR_FIFO, GetParam())};
+  specs[1].set_name("long");
+  ServerOptions options{.address = folder_->SocketAddress("shard"), .tables = specs};
+  for (v1::TableSpec& declared : options.tables) {
+    declared.clear_row_columns();
+    declared.clear_item_columns();
+    declared.clear_window_rows();
+  }
+  auto server = Must(Server::Start(options));
+  EXPECT_THAT(Sampler::Connect({.addresses = {options.address}, .table = "long", .connect_timeout = {}}).status(),
+              IsError(StatusCode::kNotFound, "no columns yet"));
+  const auto writer = Must(MultiTableWriter::Connect({.addresses = {options.address}}, specs));
+  const int stream = writer->OpenStream();
+  Tag tag;
+  for (int life = 0; life < 2; ++life) {
+    std::vector<Tag> written[2];
+    for (int step = 0; step < 100; ++step) {
+      tag.end_step += 1 + step % 7;
+      writer->Append(stream, 1 + step % 7, Rows(tag, 1 + step % 7).columns());
+      for (int table = 0; table < 2; ++table) {
+        if (tag.end_step < specs[table].window_rows() || step % (2 + table) != 0) continue;
+        ASSERT_OK(writer->AddItemTo(table, stream, {&tag}));
+        written[table].push_back(tag);
+      }
+    }
+    ASSERT_OK(writer->Flush(kLong));
+    for (int table = 0; table < 2; ++table) {
+      const auto sampler = Must(Sampler::Connect(
+          {.addresses = {options.address}, .table = specs[table].name(), .batch_items = std::ssize(written[table])}));
+      EXPECT_EQ(NextTags(*sampler, specs[table]), written[table]);
+    }
+    server.reset();
+    server = Must(Server::Start(options));
+    ASSERT_OK(writer->AddItem(stream, {&tag}));  // It is dropped, and shows the writer that the shard is new.
+    ASSERT_OK(writer->Flush(kLong));
+  }
+}
+
+TEST_F(ClientTest, ListsTablesAndDeletesItems) {
+  Start(TestTable(1));
+  const auto writer = NewWriter();
+  Tape tape(*writer, 0, 1);
+  for (int item = 0; item < 5; ++item) tape.Add();
+  ASSERT_OK(writer->Flush(kLong));
+  v1::DeleteItemsRequest request;
+  request.set_table("test");
+  request.set_boot(Statistics(addresses_[0]).boot());
+  request.add_keys(3);
+  EXPECT_EQ(Must(DeleteItems(addresses_[0], request, kLong)), 1);
+  const v1::ListTablesResponse list = Must(ListTables(addresses_[0], kLong));
+  ASSERT_EQ(list.tables_size(), 1);
+  EXPECT_EQ(list.tables(0).statistics().items(), 4);
+
+  request.set_table(std::string(100'000, '\n'));  // Its echo must not cost the error its code.
+  absl::Status status;
+  EXPECT_TRUE(
+      Eventually([&] { return !absl::IsDeadlineExceeded(status = DeleteItems(addresses_[0], request, {}).status()); }));
+  EXPECT_THAT(status, IsError(StatusCode::kNotFound, "there is no table"));
+  EXPECT_THAT(Snapshot(addresses_[0], kLong).status(), IsError(StatusCode::kFailedPrecondition, "snapshot folder"));
+}
+
 TEST_F(ClientTest, AFullFifoTableHoldsTheWriterBackAndLosesNothing) {
   v1::TableSpec spec = TestTable(3, v1::SELECTOR_FIFO);
   spec.set_capacity_items(4);

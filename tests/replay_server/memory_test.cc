@@ -50,6 +50,23 @@ TEST_F(MemoryTest, OneRowItemsCostLittleMoreThanTheirRows) {
   EXPECT_LT(Growth(), kItems * (1.25 * (kRowBytes + sizeof(Tag)) + 64));
 }
 
+TEST_F(MemoryTest, TwoTablesKeepTheirRowsOnce) {
+  constexpr int64_t kItems = 30'000;
+  Start(80, 1 << 30);
+  std::vector<v1::TableSpec> specs = {TestTable(80), TestTable(40)};
+  specs[1].set_name("other");
+  ASSERT_OK(CreateTable(shard_.address(), specs[1], kLong));
+  const auto writer = Must(MultiTableWriter::Connect({.addresses = {shard_.address()}}, specs));
+  Tape tape(*writer, 0, 80);
+  for (int64_t item = 0; item < kItems; ++item) {
+    const Tag tag = tape.Add(40);
+    ASSERT_OK(writer->AddItemTo(1, 0, {&tag}));
+    ASSERT_OK(writer->WaitForRoom(kLong));
+  }
+  ASSERT_OK(writer->Flush(kLong));
+  EXPECT_LT(Growth(), kItems * (1.25 * 40 * kRowBytes + 2 * 64));
+}
+
 TEST_F(MemoryTest, IsFlatOverManyShortStreams) {
   Start(8, 1 << 20);
   const auto writer = NewWriter();

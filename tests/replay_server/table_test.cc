@@ -169,6 +169,13 @@ TEST_F(TableTest, RefusesSettingsThatCannotWork) {
       {"min_items", [](auto& spec) { SetLimiter(spec, spec.capacity_items() + 1, 0, 0); }},
       {"slack_items", [](auto& spec) { SetLimiter(spec, 0, 0, -1); }},
       {"FIFO", [](auto& spec) { SetLimiter(spec, 0, 2, 0); }},
+      {"remover", [](auto& spec) { spec.set_remover(static_cast<v1::Selector>(9)); }},
+      {"max_times_sampled", [](auto& spec) { spec.set_max_times_sampled(-1); }},
+      {"takes no remover",
+       [](auto& spec) {
+         spec.mutable_limiter()->set_queue(true);
+         spec.set_remover(v1::SELECTOR_LIFO);
+       }},
       {"two columns", [](auto& spec) { spec.mutable_row_columns(0)->mutable_tensor()->set_name("step"); }},
   };
   for (const auto& [message, damage] : faults) {
@@ -186,6 +193,58 @@ TEST_F(TableTest, KeepsItsItemsUnderNewSettings) {
   spec_.set_priority_exponent(0.5);
   ASSERT_OK(table_->Reconfigure(spec_));
   EXPECT_THAT(Masses(), ElementsAre(Pair(1, DoubleEq(2)), Pair(2, DoubleEq(4))));
+}
+
+TEST_F(TableTest, KeepsItsLimiterUnlessThatChanges) {
+  v1::TableSpec spec = TestTable(1);
+  SetLimiter(spec, 1, 1, 0);
+  Start(spec);
+  AddItems({1});
+  Draw(5);
+  spec.set_capacity_items(9);
+  ASSERT_OK(table_->Reconfigure(spec));
+  EXPECT_EQ(Statistics().inserts_wanted(), 5);
+  SetLimiter(spec, 3, 1, 0);
+  ASSERT_OK(table_->Reconfigure(spec));
+  EXPECT_EQ(Statistics().inserts_wanted(), 2);
+}
+
+TEST_F(TableTest, FindsItsItemsAfterMostAreDeleted) {
+  Start(TestTable(1, v1::SELECTOR_UNIFORM));
+  AddItems(std::vector<std::optional<double>>(1000));
+  v1::DeleteItemsRequest request;
+  for (int key = 0; key < 1000; ++key) request.add_keys(key % 333 == 0 ? 5000 : key);
+  EXPECT_EQ(Must(table_->Delete(request)), 0);
+  request.set_boot(joined_.boot());
+  EXPECT_EQ(Must(table_->Delete(request)), 996);
+  request.add_keys(666);
+  EXPECT_EQ(Must(table_->Delete(request)), 1);
+  request.set_all(true);
+  EXPECT_THAT(table_->Delete(request).status(), IsError(StatusCode::kInvalidArgument, "not both"));
+  EXPECT_THAT(Masses(), ElementsAre(Pair(0, DoubleEq(1)), Pair(333, DoubleEq(1)), Pair(999, DoubleEq(1))));
+}
+
+TEST_F(TableTest, ABatchThatIsTooLargeSpendsNothing) {
+  for (const v1::Selector selector : {v1::SELECTOR_FIFO, v1::SELECTOR_LIFO, v1::SELECTOR_PRIORITIZED}) {
+    v1::TableSpec spec = TestTable(2000, selector, /*compressed=*/true);
+    spec.mutable_row_columns(2)->set_compressed(true);
+    spec.set_max_times_sampled(20'000);
+    Start(spec);
+    AddItems({1, 2, 3, 4});
+    const std::vector<ListedItem> before = ListItems(*table_);
+    EXPECT_THAT(table_->Sample(65'000, nullptr).status(), IsError(StatusCode::kResourceExhausted, "smaller batch"));
+    EXPECT_EQ(ListItems(*table_), before);
+    EXPECT_EQ(Draw(3).keys_size(), 3);
+  }
+}
+
+TEST_F(TableTest, RefusesABlockThatWouldUnpackPastTheLimit) {
+  Start(TestTable(1 << 20, v1::SELECTOR_UNIFORM, /*compressed=*/true));
+  v1::InsertBlock block;
+  block.mutable_streams()->Add(0);
+  block.add_run_rows(1 << 20);
+  for (int doubling = 0; doubling < 6; ++doubling) block.MergeFrom(v1::InsertBlock(block));
+  EXPECT_THAT(Insert(*table_, joined_.writer(), block), IsError(StatusCode::kInvalidArgument, "would unpack to"));
 }
 
 TEST_F(TableTest, StoresEachRowOnce) {

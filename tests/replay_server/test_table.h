@@ -6,7 +6,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
 #include <memory>
+#include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -32,6 +37,15 @@ Value Must(absl::StatusOr<Value> value) {
 MATCHER_P2(IsError, code, text, "") {
   *result_listener << arg;
   return arg.code() == code && arg.message().find(text) != std::string_view::npos;
+}
+
+inline std::string ReadFile(const std::filesystem::path& path) {
+  std::ifstream stream(path, std::ios::binary);
+  return {std::istreambuf_iterator<char>(stream), {}};
+}
+
+inline void WriteFile(const std::filesystem::path& path, std::string_view bytes) {
+  std::ofstream(path, std::ios::binary) << bytes;
 }
 
 inline constexpr int64_t kFrameBytes = 67;
