@@ -51,6 +51,16 @@ def update(setting: Setting, cases: list[str]) -> Iterator[Figure]:
             yield figure
 
 
+def replay(setting: Setting, cases: list[str]) -> Iterator[Figure]:
+    """Through the C++ client, and then through the Python one."""
+    python = [case for case in cases if case.startswith("replay/python/")]
+    if others := [case for case in cases if case not in python]:
+        yield from figures(setting.bin / "bench_replay", *others)
+    if python:
+        package = f"PYTHONPATH={setting.bin.parent / 'python'}"
+        yield from figures("env", package, sys.executable, ROOT / "bench" / "python_replay.py", *python)
+
+
 def peer_python(name: str, conda_packages: list[str], requirements: Path) -> Path:
     """The interpreter of a peer's own environment, which is installed on first use."""
     prefix = ROOT / ".deps" / f"peer-{name}"

@@ -11,7 +11,13 @@ import programs
 import training
 from programs import Figure, Setting
 
-REPLAY = [f"replay/{kind}/{side}" for kind in ("transitions", "sequences", "pixels") for side in ("insert", "sample")]
+
+def replay_cases(start: str, *measures: str) -> list[str]:
+    return [f"{start}/{kind}/{measure}" for kind in ("transitions", "sequences", "pixels") for measure in measures]
+
+
+RATES = ("insert", "sample", "insert_10x", "sample_10x", "insert_64_writers")
+REPLAY = replay_cases("replay", *RATES) + replay_cases("replay/python", "append", *RATES)
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,8 @@ FAMILIES = [
     Family(["update/pixels"], programs.update, programs.pytorch, ("cuda",)),
     Family(["act/1", "act/16", "act/256"], programs.native("bench_act"), programs.pytorch),
     Family(["host/cartpole"], programs.native("bench_host"), programs.python_loop),
-    Family(REPLAY, programs.native("bench_replay"), programs.reverb),
+    Family(REPLAY, programs.replay, programs.reverb),
+    Family(replay_cases("replay", "memory", "memory_10x", "snapshot_wait"), programs.native("bench_replay")),
     Family(list(training.SCORES), training.score, default_on=()),
     Family(["memory/growth"], training.memory, default_on=()),
     Family(list(training.LIVE), training.live, default_on=("cuda",)),
@@ -57,7 +64,7 @@ def describe(figure: Figure, ours: dict[str, float]) -> str:
     if "peer" in figure and figure["case"] in ours:
         ratio = ours[figure["case"]] / value
         notes.append(f"Reprise is {1 / ratio if figure['unit'] == 'ms' else ratio:.2f} times as fast")
-    return f"{figure['case']:28} {figure.get('peer', 'Reprise'):36} {shown:>12} {figure['unit']:10} {', '.join(notes)}"
+    return f"{figure['case']:44} {figure.get('peer', 'Reprise'):36} {shown:>12} {figure['unit']:10} {', '.join(notes)}"
 
 
 def main() -> None:

@@ -1,6 +1,6 @@
-"""Reverb on the cases of bench/replay: a server process, and this one as its client over TCP loopback.
+"""Reverb on the replay cases: a server process, and client processes over TCP loopback.
 
-usage: reverb_replay.py [CASE ...]
+usage: reverb_replay.py replay/[python/]WORKLOAD/MEASURE ...
 
 It needs Python 3.11 with requirements-reverb.txt. Reverb's server listens on every interface, so the script runs
 itself again under `unshare -rn`, in a network of its own.
@@ -10,42 +10,42 @@ import fcntl
 import importlib
 import itertools
 import json
-import multiprocessing
 import os
 import socket
 import struct
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any
 
 import numpy as np
+from replay_workload import (
+    CAPACITY_ITEMS,
+    FORK,
+    MEASURED_SECONDS,
+    PRIORITY_EXPONENT,
+    ROWS,
+    TABLE,
+    WORKLOADS,
+    Row,
+    Work,
+    Workload,
+    in_forks,
+    rate,
+    record_rows,
+    unit,
+)
 
 ISOLATED = "--isolated"
-MEASURED_SECONDS = 3.0
-ROWS = 4000
-SIDE = 84
-TABLE = "table"
+MEASURES = ("append", "insert", "sample", "insert_10x", "sample_10x", "insert_64_writers")
+# Filling a large table would take minutes. A table that is less full can only favour Reverb.
+LONGEST_FILL_SECONDS = 15.0
 
-Row = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Workload:
-    window: int
-    period: int
-    batch: int
-    pixels: bool = False
-
-
-WORKLOADS = {
-    "transitions": Workload(2, 1, 256),
-    "sequences": Workload(80, 40, 64),
-    "pixels": Workload(120, 40, 64, pixels=True),
-}
+Measured = Callable[[str, Workload, list[Row]], Work]
 
 
 def load(module: str) -> Any:
@@ -54,64 +54,34 @@ def load(module: str) -> Any:
     return importlib.import_module(module)
 
 
-def draw_frame(step: int) -> Any:
-    def bounce(moment: int, span: int) -> int:
-        return abs(moment % (2 * span) - span)
-
-    frame = np.full((SIDE, SIDE), 87, np.uint8)
-    for top, left, height, width, shade in [
-        (10, 0, 4, SIDE, 236),
-        (78, 0, 6, SIDE, 236),
-        (2, 20, 6, 1 + step // 100, 148),
-        (14 + bounce(2 * step, 57), 8, 7, 2, 148),
-        (14 + bounce(5 * step + 11, 56), 74, 7, 2, 147),
-        (14 + bounce(3 * step, 61), 10 + bounce(2 * step, 62), 2, 2, 236),
-    ]:
-        frame[top : top + height, left : left + width] = shade
-    return frame
-
-
-def record_rows(workload: Workload) -> list[Row]:
-    random = np.random.default_rng(0)
-    return [
-        {
-            "observation": draw_frame(step) if workload.pixels else random.standard_normal(16, np.float32),
-            "legal": np.ones(4, np.bool_),
-            "standing": np.int8(0),
-            "action": np.int32(step % 4),
-            "reward": np.float32(step % 3),
-        }
-        for step in range(ROWS)
-    ]
-
-
-def serve(parent: Connection) -> None:
+def serve(parent: Connection, scale: int, folder: str) -> None:
     reverb = load("reverb")
     table = reverb.Table(
         name=TABLE,
-        sampler=reverb.selectors.Prioritized(0.9),
+        sampler=reverb.selectors.Prioritized(PRIORITY_EXPONENT),
         remover=reverb.selectors.Fifo(),
-        max_size=1_000_000,
+        max_size=CAPACITY_ITEMS * scale,
         rate_limiter=reverb.rate_limiters.MinSize(1),
     )
-    server = reverb.Server([table])
+    with silenced():
+        server = reverb.Server([table], checkpointer=reverb.checkpointers.DefaultCheckpointer(folder))
     parent.send(server.port)
     server.wait()
 
 
 @contextmanager
-def fresh_server() -> Iterator[Any]:
-    """Yields a client of a new server process."""
-    context = multiprocessing.get_context("spawn")
-    ours, theirs = context.Pipe()
-    process = context.Process(target=serve, args=(theirs,), daemon=True)
-    process.start()
-    theirs.close()
-    try:
-        yield load("reverb").Client(f"localhost:{ours.recv()}")
-    finally:
-        process.kill()
-        process.join()
+def fresh_server(scale: int = 1) -> Iterator[str]:
+    """Yields the address of a new server process."""
+    ours, theirs = FORK.Pipe()
+    with tempfile.TemporaryDirectory() as folder:
+        process = FORK.Process(target=serve, args=(theirs, scale, folder), daemon=True)
+        process.start()
+        theirs.close()
+        try:
+            yield f"localhost:{ours.recv()}"
+        finally:
+            process.kill()
+            process.join()
 
 
 @contextmanager
@@ -127,79 +97,102 @@ def silenced() -> Iterator[None]:
         os.close(saved)
 
 
-@silenced()
-def rate(step: Callable[[], int], finish: Callable[[], None] = lambda: None) -> float:
-    """The sum of what `step` returns, per second."""
-    count = 0
-    start = time.perf_counter()
-    while time.perf_counter() - start < MEASURED_SECONDS:
-        count += step()
-    finish()
-    return count / (time.perf_counter() - start)
-
-
-def append_all(writer: Any, steps: list[Row], pending_items: int) -> int:
-    """Leaves at most `pending_items` unconfirmed: Reverb slows down as its backlog grows."""
+def append_all(writer: Any, steps: list[Row]) -> int:
+    """Leaves at most as many items unconfirmed as there are steps: Reverb slows down as its backlog grows."""
     for step in steps:
         writer.append(step)
-    writer.flush(block_until_num_items=pending_items)
+    writer.flush(block_until_num_items=len(steps))
     return len(steps)
 
 
-def row_writer(client: Any, workload: Workload, example: Row) -> Any:
-    """Takes rows, and stores each once."""
+@contextmanager
+def insert_rows(address: str, workload: Workload, rows: list[Row]) -> Iterator[Callable[[], int]]:
+    """Takes one row at a time, and stores each once."""
     structured = load("reverb").structured_writer
-    pattern = {key: history[-workload.window :] for key, history in structured.create_reference_step(example).items()}
+    pattern = {key: history[-workload.window :] for key, history in structured.create_reference_step(rows[0]).items()}
     at_period = structured.Condition.step_index() % workload.period == workload.period - 1
-    return client.structured_writer([structured.create_config(pattern, TABLE, [at_period])])
-
-
-def insert_rows(client: Any, workload: Workload, rows: list[Row]) -> float:
-    writer = row_writer(client, workload, rows[0])
+    writer = load("reverb").Client(address).structured_writer([structured.create_config(pattern, TABLE, [at_period])])
     slices = itertools.cycle([rows[start : start + 400] for start in range(0, ROWS, 400)])
-    return rate(lambda: append_all(writer, next(slices), 400), writer.flush)
+    with silenced():
+        yield lambda: append_all(writer, next(slices))
+        writer.flush()
 
 
-def insert_windows(client: Any, workload: Workload, rows: list[Row]) -> float:
+@contextmanager
+def insert_windows(address: str, workload: Workload, rows: list[Row]) -> Iterator[Callable[[], int]]:
     """Sends each window, stacked beforehand, as one step. That stores overlapping rows again, but is often faster."""
     starts = range(0, 50 * workload.period, workload.period)
     windows = [{key: np.stack([row[key] for row in rows[s : s + workload.window]]) for key in rows[0]} for s in starts]
     structured = load("reverb").structured_writer
     pattern = {key: history[-1] for key, history in structured.create_reference_step(windows[0]).items()}
-    writer = client.structured_writer([structured.create_config(pattern, TABLE)])
-    return rate(lambda: append_all(writer, windows, len(windows)) * workload.period, writer.flush)
+    writer = load("reverb").Client(address).structured_writer([structured.create_config(pattern, TABLE)])
+    with silenced():
+        yield lambda: append_all(writer, windows) * workload.period
+        writer.flush()
 
 
-def measure_inserts(workload: Workload) -> float:
-    """New rows a second, through the faster of two writers."""
+@contextmanager
+def sample(address: str, workload: Workload, rows: list[Row]) -> Iterator[Callable[[], int]]:
+    """Items, delivered as arrays, with their priorities written back."""
+    tf, client, random = load("tensorflow"), load("reverb").Client(address), np.random.default_rng(0)
+    dataset = load("reverb").TrajectoryDataset(
+        address,
+        TABLE,
+        dtypes={key: tf.as_dtype(value.dtype) for key, value in rows[0].items()},
+        shapes={key: tf.TensorShape([workload.window, *value.shape]) for key, value in rows[0].items()},
+        max_in_flight_samples_per_worker=2 * workload.batch,
+    )
+    batches = iter(dataset.batch(workload.batch).prefetch(2))
+    next(batches)
+
+    def step() -> int:
+        keys = next(batches).info.key.numpy().tolist()
+        client.mutate_priorities(TABLE, dict(zip(keys, random.random(len(keys)).tolist(), strict=True)))
+        return len(keys)
+
+    yield step
+
+
+def fill(insert: Callable[[], Work], workload: Workload, scale: int) -> int:
+    """Returns about how many items it stored."""
+    rows = 0
+    with insert() as step:
+        deadline = time.monotonic() + (MEASURED_SECONDS if scale == 1 else LONGEST_FILL_SECONDS)
+        while rows < scale * workload.stored_items * workload.period and time.monotonic() < deadline:
+            rows += step()
+    return rows // workload.period
+
+
+def run(workload: Workload, measures: set[str]) -> Iterator[tuple[str, float, dict[str, int]]]:
+    """Yields at least those measures. `append` takes one row at a time; the others use the better writer."""
     rows = record_rows(workload)
-    with fresh_server() as client:
-        return max(insert(client, workload, rows) for insert in (insert_rows, insert_windows))
+    writers = (insert_rows, insert_windows)
 
+    def on(address: str, work: Measured) -> Callable[[], Work]:
+        return partial(work, address, workload, rows)
 
-def measure_samples(workload: Workload) -> float:
-    """Items a second, delivered as arrays, with their priorities written back."""
-    rows = record_rows(workload)
-    random = np.random.default_rng(0)
-    with fresh_server() as client:
-        insert_rows(client, workload, rows)  # Fewer items than bench/replay stores, which can only favour Reverb.
-        tf = load("tensorflow")
-        dataset = load("reverb").TrajectoryDataset(
-            client.server_address,
-            TABLE,
-            dtypes={key: tf.as_dtype(value.dtype) for key, value in rows[0].items()},
-            shapes={key: tf.TensorShape([workload.window, *value.shape]) for key, value in rows[0].items()},
-            max_in_flight_samples_per_worker=2 * workload.batch,
-        )
-        batches = iter(dataset.batch(workload.batch).prefetch(2))
-        next(batches)
+    def when_empty(insert: Measured, processes: int) -> float:
+        with fresh_server() as address:
+            return rate(on(address, insert), processes)
 
-        def step() -> int:
-            keys = next(batches).info.key.numpy().tolist()
-            client.mutate_priorities(TABLE, dict(zip(keys, random.random(len(keys)).tolist(), strict=True)))
-            return len(keys)
+    def when_filled(insert: Measured, scale: int, *works: Measured) -> tuple[list[float], dict[str, int]]:
+        with fresh_server(scale) as address:
+            [items] = in_forks(partial(fill, on(address, insert), workload, scale))
+            return [rate(on(address, work)) for work in works], {"table_items": items}
 
-        return rate(step)
+    rates = {insert: when_empty(insert, 1) for insert in writers}
+    yield "append", rates[insert_rows], {}
+    yield "insert", max(rates.values()), {}
+    if "sample" in measures:
+        [samples], notes = max((when_filled(insert, 1, sample) for insert in writers), key=lambda each: each[0])
+        yield "sample", samples, notes
+    if measures & {"sample_10x", "insert_10x"}:
+        fastest = max(rates, key=rates.__getitem__)  # It fills the table furthest.
+        [samples, inserts], notes = when_filled(fastest, 10, sample, fastest)
+        yield "insert_10x", inserts, notes
+        yield "sample_10x", samples, notes
+    if "insert_64_writers" in measures:
+        yield "insert_64_writers", max(when_empty(insert, 64) for insert in writers), {}
 
 
 def raise_loopback() -> None:
@@ -209,18 +202,23 @@ def raise_loopback() -> None:
 
 
 def main(arguments: list[str]) -> None:
-    measures = {"insert": (measure_inserts, "rows/s"), "sample": (measure_samples, "items/s")}
-    cases = {f"replay/{name}/{side}": (name, side) for name, side in itertools.product(WORKLOADS, measures)}
+    known = {
+        f"replay/{client}{name}/{measure}": (name, measure)
+        for client, name, measure in itertools.product(("", "python/"), WORKLOADS, MEASURES)
+    }
     if arguments[:1] != [ISOLATED]:
-        if unknown := [name for name in arguments if name not in cases]:
-            sys.exit(f"error: '{unknown[0]}' is not one of {', '.join(cases)}")
+        if unknown := [case for case in arguments if case not in known]:
+            sys.exit(f"error: '{unknown[0]}' is not one of {', '.join(known)}")
         os.execvp("unshare", ["unshare", "-rn", sys.executable, __file__, ISOLATED, *arguments])
     raise_loopback()
-    for case in arguments[1:] or cases:
-        name, side = cases[case]
-        measure, unit = measures[side]
-        value = round(measure(WORKLOADS[name]))
-        print(json.dumps({"case": case, "peer": "Reverb", "value": value, "unit": unit}), flush=True)
+    load("reverb")  # Once, for all the forks.
+    cases = {case: known[case] for case in arguments[1:] or known}
+    for name, workload in WORKLOADS.items():
+        measures = {measure for each, measure in cases.values() if each == name}
+        for measure, value, notes in run(workload, measures) if measures else ():
+            for case in (case for case in cases if cases[case] == (name, measure)):
+                figure = {"case": case, "peer": "Reverb", "value": round(value), "unit": unit(measure), **notes}
+                print(json.dumps(figure), flush=True)
 
 
 if __name__ == "__main__":
