@@ -72,7 +72,7 @@ def learn(writer: reprise.Writer, sampler: reprise.Sampler, seed: int, steps: in
     random = np.random.default_rng(seed)
     network = nn.Sequential(nn.Linear(4, 64), nn.ReLU(), nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 2))
     target = copy.deepcopy(network)
-    optimizer = torch.optim.Adam(network.parameters(), lr=1e-3)
+    optimizer = torch.optim.Adam(network.parameters(), lr=2e-3, fused=True)
     copies = make_copies(COPIES)
     observations, _ = copies.reset(seed=seed)
     last = terminal = np.zeros(COPIES, bool)
@@ -90,13 +90,12 @@ def learn(writer: reprise.Writer, sampler: reprise.Sampler, seed: int, steps: in
 
         batch = sampler.sample()
         errors = td_errors(network, target, batch)
-        losses = nn.functional.smooth_l1_loss(errors, torch.zeros_like(errors), reduction="none")
         optimizer.zero_grad()
-        (torch.from_numpy(batch.weights) * losses).mean().backward()
+        (torch.from_numpy(batch.weights) * errors**2).mean().backward()
         optimizer.step()
         sampler.update_priorities(batch.keys, errors.detach().abs().numpy() + 1e-3)
 
-        if step % 100 == 0:
+        if step % 25 == 0:
             target.load_state_dict(network.state_dict())
         if step % 250 == 0:
             score = evaluate(network, seed + step)
