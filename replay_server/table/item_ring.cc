@@ -11,6 +11,11 @@ namespace {
 // The rank of priority 0: below every other float32, and above a hole.
 constexpr double kLeastRank = 1e-300;
 constexpr int64_t kSpareSlots = 64;
+// A rebuild stops the table for about 10 ms for each million items. So a large ring that is still filling reserves
+// address space, which costs no memory, and grows into it by steps.
+constexpr int64_t kLargeSlots = 1 << 20;
+constexpr int64_t kReservedSlots = 1 << 26;
+constexpr int64_t kStepSlots = 1 << 17;
 // Bounds the tries of a uniform pick.
 constexpr int64_t kMaxSlotsPerItem = 4;
 
@@ -73,7 +78,7 @@ void ItemRing::Push(Run* window, std::optional<float> priority) {
 
 void ItemRing::Push(const Item& item) {
   if (item.key != end_key_) SkipTo(item.key);
-  if (span_ == slots()) Rebuild();
+  if (span_ == slots()) MakeRoom();
   ++end_key_;
   Fill(Slot(span_++), item);
 }
@@ -180,13 +185,24 @@ void ItemRing::AllowGaps() {
   has_gaps_ = true;
 }
 
+void ItemRing::MakeRoom() {
+  const int64_t reserved = static_cast<int64_t>(windows_.capacity()) - SumTree::kFanOut;
+  if (head_ != 0 || has_gaps_ || slots() >= reserved) return Rebuild();
+  windows_.resize(std::min(slots() + kStepSlots, reserved));
+  if (has_masses_) masses_.Grow(slots());
+  if (has_ranks_) ranks_.Grow(slots());
+  if (max_times_sampled_ > 1) times_sampled_.resize(slots());
+}
+
 void ItemRing::Rebuild() {
   // By half rather than double, to stay within kItemOverheadBytes. A ring without gaps needs no slot to spare.
   int64_t new_slots = size_ + size_ / 2 + kSpareSlots;
   if (!has_gaps_ && size_ < capacity_) new_slots = std::min(new_slots, capacity_);
+  const bool filling = head_ == 0 && !has_gaps_ && size_ >= kLargeSlots;
+  const int64_t reserved = std::max(new_slots, filling ? std::min(capacity_, kReservedSlots) : 0);
   const auto pack = [&](const auto& value_in) {
     std::vector<decltype(value_in(0))> packed;
-    packed.reserve(new_slots + SumTree::kFanOut);  // A tree pads its leaves.
+    packed.reserve(reserved + SumTree::kFanOut);  // A tree pads its leaves.
     for (int64_t offset = 0; offset < span_; ++offset) {
       if (!has_gaps_ || windows_[Slot(offset)] != nullptr) packed.push_back(value_in(Slot(offset)));
     }

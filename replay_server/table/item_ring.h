@@ -74,6 +74,7 @@ class ItemRing {
   // Precedes every change to an item.
   void Preserve(int64_t slot);
   void AllowGaps();
+  void MakeRoom();
   void Rebuild();
 
   const bool has_masses_;

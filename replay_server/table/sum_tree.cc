@@ -32,16 +32,27 @@ int64_t Descend(const double* children, double& target) {
 
 }  // namespace
 
-SumTree::SumTree(std::vector<double> masses) : leaves_(std::move(masses)) {
-  int64_t nodes = std::ssize(leaves_);
-  leaves_.reserve(ParentCount(nodes) * kFanOut);  // Or resize would double it.
-  leaves_.resize(ParentCount(nodes) * kFanOut);
-  do {
+SumTree::SumTree(std::vector<double> masses) : leaves_(std::move(masses)) { Grow(std::ssize(leaves_)); }
+
+void SumTree::Grow(int64_t leaves) {
+  Refresh();
+  int64_t nodes = leaves;
+  int64_t room = std::max(static_cast<int64_t>(leaves_.capacity()) / kFanOut * kFanOut, leaves);
+  const auto grow = [&](std::vector<double>& values, double filler) {
+    values.reserve(ParentCount(room) * kFanOut);  // Or resize would double it.
+    values.resize(ParentCount(nodes) * kFanOut, filler);
+  };
+  grow(leaves_, 0);
+  for (size_t level = 0; level == 0 || nodes > 1; ++level) {
     nodes = ParentCount(nodes);
-    const size_t padded = ParentCount(nodes) * kFanOut;
-    levels_.push_back({std::vector(padded, 0.0), std::vector(padded, 0.0), std::vector(padded, kInfinity)});
-    for (int64_t node = 0; node < nodes; ++node) Recompute(levels_.size() - 1, node);
-  } while (nodes > 1);
+    room = ParentCount(room);
+    const bool is_new = level == levels_.size();
+    if (is_new) levels_.emplace_back();
+    grow(levels_[level].sums, 0);
+    grow(levels_[level].greatest, 0);
+    grow(levels_[level].least, kInfinity);
+    for (int64_t node = 0; is_new && node < nodes; ++node) Recompute(level, node);
+  }
 }
 
 void SumTree::Set(int64_t index, double mass) {

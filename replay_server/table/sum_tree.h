@@ -14,6 +14,8 @@ class SumTree {
 
   // Masses are finite and not negative.
   explicit SumTree(std::vector<double> masses = {});
+  // Adds leaves of mass 0. Within the capacity of the vector that it was made from, nothing moves.
+  void Grow(int64_t leaves);
 
   double Get(int64_t index) const { return leaves_[index]; }
   // The functions below see it after the next Refresh.

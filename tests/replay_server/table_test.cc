@@ -289,5 +289,16 @@ TEST_F(TableTest, TheSameSeedGivesTheSameDraws) {
   EXPECT_NE(draws(1), draws(2));
 }
 
+TEST(ItemRing, KeepsItsItemsWhileItGrowsPastMillions) {
+  constexpr int kItems = 2'300'000;  // The tree gains a level at 2'097'152.
+  ItemRing ring(TestTable(1));
+  replay::Run window;
+  for (int key = 0; key < kItems; ++key) ring.Push(&window, key % 4 == 0 ? 0 : 1);
+  ring.SetPriority(ring.Find(kItems - 1).value(), 9);
+  EXPECT_EQ(ring.Masses().total(), kItems / 4 * 3 + 8);
+  EXPECT_EQ(ring.Key(ring.Masses().FindGreatest(0)), kItems - 1);
+  EXPECT_EQ(ring.Key(ring.Masses().Find({1'500'000})[0]), 2'000'001);
+}
+
 }  // namespace
 }  // namespace reprise::replay
