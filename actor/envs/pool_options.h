@@ -17,6 +17,9 @@ struct PoolOptions {
   int first_copy = 0;
   uint64_t seed = 0;
   bool evaluation = false;
+  // Without it the spec has no state, even if the environment has one.
+  bool wants_state = false;
+  bool render = false;
   // Where `remote` environments dial in.
   std::string listen_address;
 };

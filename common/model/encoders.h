@@ -4,12 +4,11 @@
 #include <ATen/core/Tensor.h>
 
 #include <memory>
-#include <vector>
 
 #include "common/model/device.h"
+#include "common/model/encoder_plan.h"
 #include "common/model/inputs.h"
 #include "common/model/parameters.h"
-#include "common/model/plan.h"
 
 namespace reprise {
 
@@ -18,13 +17,13 @@ class Encoder {
  public:
   virtual ~Encoder() = default;
 
-  // [T * B, width]
-  virtual const at::Tensor& Forward(const Inputs& inputs) = 0;
+  // [T * B, width]. Backward may follow only if `keep`.
+  virtual const at::Tensor& Forward(const Inputs& inputs, bool keep) = 0;
   virtual void Backward(const at::Tensor& dy, Stream& side) = 0;
 };
 
-// All the plan's encoders as one, their outputs side by side: the images in order, then the flat features.
-std::unique_ptr<Encoder> MakeEncoder(const ModelPlan& plan, const Parameters& parameters);
+// The plan's encoders on that route as one, their outputs side by side. Null if there are none.
+std::unique_ptr<Encoder> MakeEncoder(const EncoderPlan& plan, v1::Route route, const Parameters& parameters);
 
 }  // namespace reprise
 

@@ -1,14 +1,17 @@
 #include "common/spec/spec.h"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <numeric>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "common/base/status.h"
+#include "common/spec/agents.h"
 
 namespace reprise {
 namespace {
@@ -28,6 +31,63 @@ absl::Status ValidateCategories(const v1::ObservationSpec& spec) {
     return absl::InvalidArgumentError("categories need int32 data and one positive count per element");
   }
   return CheckCount("categories", std::reduce(categories.begin(), categories.end(), int64_t{0}), kMaxCategories);
+}
+
+absl::Status ValidateObservation(const v1::ObservationSpec& spec) {
+  ABSL_RETURN_IF_ERROR(Validate(spec.tensor()));
+  return WithContext(ValidateCategories(spec), spec.tensor().name());
+}
+
+absl::Status ValidateActions(const v1::ActionSpec& spec) {
+  if (spec.lows_size() != spec.highs_size() || spec.lows().empty() == spec.choices().empty()) {
+    return absl::InvalidArgumentError("actions need either choices, or as many lows as highs");
+  }
+  for (const int32_t count : spec.choices()) ABSL_RETURN_IF_ERROR(CheckCount("actions", count, kMaxActions));
+  for (int i = 0; i < spec.lows_size(); ++i) {
+    if (spec.lows(i) <= spec.highs(i) && spec.lows(i) < INFINITY && spec.highs(i) > -INFINITY) continue;
+    return absl::InvalidArgumentError(
+        absl::StrCat("element ", i, " of the action has the bounds ", spec.lows(i), " and ", spec.highs(i)));
+  }
+  return CheckCount("actions", std::reduce(spec.choices().begin(), spec.choices().end(), int64_t{spec.lows_size()}),
+                    kMaxActions);
+}
+
+absl::Status ValidateAgents(const v1::EnvironmentSpec& spec) {
+  ABSL_RETURN_IF_ERROR(CheckCount("agents", spec.agent_count(), kMaxAgents));
+  if (spec.has_actions() && spec.action_count() != 0) {
+    return absl::InvalidArgumentError("a spec has either action_count or actions, not both");
+  }
+  if (spec.agents().empty()) return ValidateActions(ActionsOf(spec, 0));
+  if (spec.agents_size() != spec.agent_count()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("agent_count is ", spec.agent_count(), ", but ", spec.agents_size(), " agents are described"));
+  }
+  std::set<std::string_view> names;
+  for (int agent = 0; agent < spec.agents_size(); ++agent) {
+    const std::string& name = spec.agents(agent).name();
+    if (name.empty() || !names.insert(name).second) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("agents need distinct names, but agent ", agent, " is '", name, "'"));
+    }
+    ABSL_RETURN_IF_ERROR(WithContext(ValidateActions(ActionsOf(spec, agent)), absl::StrCat("agent '", name, "'")));
+    int previous = -1;
+    for (const int key : spec.agents(agent).observations()) {
+      if (key > std::exchange(previous, key) && key < spec.observations_size()) continue;
+      return absl::InvalidArgumentError(
+          absl::StrCat("agent '", name, "' must list rising indices below ", spec.observations_size(), ", not ", key));
+    }
+  }
+  return absl::OkStatus();
+}
+
+// What sets an agent apart.
+std::string DescribeAgent(const v1::EnvironmentSpec& spec, int agent) {
+  const auto& keys = spec.agents(agent).observations();
+  const auto name = [&](std::string* out, int key) { out->append(spec.observations(key).tensor().name()); };
+  std::string text = spec.agents(agent).name();
+  if (!keys.empty()) absl::StrAppend(&text, " sees ", absl::StrJoin(keys, " and ", name));
+  if (spec.agents(agent).has_actions()) absl::StrAppend(&text, " with ", Describe(ActionsOf(spec, agent)));
+  return text;
 }
 
 }  // namespace
@@ -79,14 +139,36 @@ std::string Describe(const v1::TensorSpec& spec) {
   return absl::StrCat(spec.name(), ": ", type, "[", absl::StrJoin(spec.shape(), ", "), "]");
 }
 
-std::string Describe(const v1::EnvironmentSpec& spec) {
-  const auto describe = [](std::string* out, const v1::ObservationSpec& observation) {
-    absl::StrAppend(out, Describe(observation.tensor()));
-    if (observation.categories().empty()) return;
-    absl::StrAppend(out, " of ", absl::StrJoin(observation.categories(), "/"), " categories");
+std::string Describe(const v1::ObservationSpec& spec) {
+  const auto& categories = spec.categories();
+  if (categories.empty()) return Describe(spec.tensor());
+  const bool alike = std::ranges::count(categories, categories[0]) == categories.size();
+  return absl::StrCat(Describe(spec.tensor()), " of ",
+                      alike ? absl::StrCat(categories[0]) : absl::StrJoin(categories, "/"), " categories");
+}
+
+std::string Describe(const v1::ActionSpec& spec) {
+  if (!IsBox(spec)) return absl::StrCat(absl::StrJoin(spec.choices(), " x "), " actions");
+  const auto bounds = [](const auto& all) {
+    return std::ranges::count(all, all[0]) == all.size() ? absl::StrCat(all[0]) : absl::StrJoin(all, "/");
   };
-  return absl::StrCat("{", absl::StrJoin(spec.observations(), ", ", describe), "}, ", spec.action_count(), " actions",
-                      spec.agent_count() == 1 ? "" : absl::StrCat(", ", spec.agent_count(), " agents"));
+  return absl::StrCat("actions float32[", spec.lows_size(), "] from ", bounds(spec.lows()), " to ",
+                      bounds(spec.highs()));
+}
+
+std::string Describe(const v1::EnvironmentSpec& spec) {
+  const auto describe = [](std::string* out, const v1::ObservationSpec& key) { out->append(Describe(key)); };
+  std::string text = absl::StrCat("{", absl::StrJoin(spec.observations(), ", ", describe), "}");
+  if (spec.has_actions()) absl::StrAppend(&text, ", ", Describe(spec.actions()));
+  if (spec.action_count() > 0) absl::StrAppend(&text, ", ", spec.action_count(), " actions");
+  if (spec.agent_count() > 1) absl::StrAppend(&text, ", ", spec.agent_count(), " agents");
+  if (spec.turn_based()) absl::StrAppend(&text, " in turns");
+  for (int agent = 0; agent < spec.agents_size(); ++agent) {
+    absl::StrAppend(&text, agent == 0 ? " (" : ", ", DescribeAgent(spec, agent),
+                    agent + 1 < spec.agents_size() ? "" : ")");
+  }
+  if (spec.has_state()) absl::StrAppend(&text, ", ", Describe(spec.state()));
+  return text;
 }
 
 absl::Status Validate(const v1::TensorSpec& spec) {
@@ -106,14 +188,13 @@ absl::Status Validate(const v1::TensorSpec& spec) {
 }
 
 absl::Status Validate(const v1::EnvironmentSpec& spec) {
-  ABSL_RETURN_IF_ERROR(CheckCount("actions", spec.action_count(), kMaxActions));
-  ABSL_RETURN_IF_ERROR(CheckCount("agents", spec.agent_count(), kMaxAgents));
   ABSL_RETURN_IF_ERROR(CheckCount("observation keys", spec.observations_size(), kMaxObservationKeys));
+  ABSL_RETURN_IF_ERROR(ValidateAgents(spec));
+  if (spec.has_state()) ABSL_RETURN_IF_ERROR(ValidateObservation(spec.state()));
   std::string_view previous;
   for (const v1::ObservationSpec& observation : spec.observations()) {
     const std::string_view name = observation.tensor().name();
-    ABSL_RETURN_IF_ERROR(Validate(observation.tensor()));
-    ABSL_RETURN_IF_ERROR(WithContext(ValidateCategories(observation), name));
+    ABSL_RETURN_IF_ERROR(ValidateObservation(observation));
     if (name <= previous) {
       return absl::InvalidArgumentError(absl::StrCat("observations must be distinct and in order of name, but '", name,
                                                      "' follows '", previous, "'"));

@@ -33,6 +33,9 @@ bool IsImage(const v1::ObservationSpec& spec);
 
 // Such as "position: float32[2, 3]".
 std::string Describe(const v1::TensorSpec& spec);
+std::string Describe(const v1::ObservationSpec& spec);
+std::string Describe(const v1::ActionSpec& spec);
+// All that a model depends on.
 std::string Describe(const v1::EnvironmentSpec& spec);
 
 // Specs arrive from other processes: the functions above assume one that passed.

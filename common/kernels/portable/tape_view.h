@@ -8,7 +8,7 @@
 namespace reprise::kernels {
 
 // v1::Standing and v1::DataType, for code that cannot see Protocol Buffers.
-enum Standing : uint8_t { kRunning = 1, kTerminated, kTruncated };
+enum Standing : uint8_t { kRunning = 1, kTerminated, kTruncated, kWaiting };
 enum class Element : uint8_t {
   kBool = 1,
   kUint8,
@@ -60,25 +60,35 @@ struct TapeView {
   int agents = 1;
   int begin = 0;
   int steps = 0;
+  // If set, the sequences are these `start_count` and no others. Each is given as an index into the columns, from which
+  // `begin` and its steps count on.
+  const int32_t* starts = nullptr;
+  int start_count = 0;
 
+  int mask_width = 1;
+  int action_words = 1;
   const uint8_t* legal = nullptr;
   const uint8_t* present = nullptr;
   const uint8_t* first = nullptr;
   const uint8_t* standing = nullptr;
-  const int32_t* previous_action = nullptr;
   const int32_t* action = nullptr;
   const float* reward = nullptr;
 
-  REPRISE_PORTABLE int sequences() const { return items * agents; }
+  REPRISE_PORTABLE int sequences() const { return starts == nullptr ? items * agents : start_count; }
   REPRISE_PORTABLE int64_t size() const { return int64_t{steps} * sequences(); }
 
   // An index into the columns. The step after it is `agents` further on.
   REPRISE_PORTABLE int64_t At(int step, int sequence) const {
+    if (starts != nullptr) return starts[sequence] + int64_t{begin + step} * agents;
     const int item = agents == 1 ? sequence : sequence / agents;
     return (int64_t{item} * window + begin + step) * agents + (sequence - item * agents);
   }
   // The same for an index into [steps, sequences].
   REPRISE_PORTABLE int64_t At(int index) const { return At(index / sequences(), index % sequences()); }
+
+  REPRISE_PORTABLE bool Acts(int64_t at) const { return (present[at] != 0) & (standing[at] == kRunning); }
+  // Whether the row's value counts in a return that ends there.
+  REPRISE_PORTABLE bool Bootstraps(int64_t at) const { return (present[at] != 0) & (standing[at] != kTerminated); }
 
   TapeView Steps(int from, int count) const {
     TapeView part = *this;
