@@ -12,10 +12,12 @@ namespace reprise {
 namespace {
 
 constexpr std::string_view kRemote = "remote";
-constexpr std::string_view kGymnasium = "gymnasium:";
 constexpr std::string_view kPython = "python:";
 
-bool IsPython(std::string_view name) { return name.starts_with(kGymnasium) || name.starts_with(kPython); }
+bool IsPython(std::string_view name) {
+  return name.starts_with("gymnasium:") || name.starts_with("pettingzoo:") || name.starts_with("openspiel:") ||
+         name.starts_with(kPython);
+}
 
 // Whether it is FIRST:SECOND.
 bool HasTwoParts(std::string_view text) {
@@ -36,7 +38,8 @@ absl::Status CheckPythonConfig(const v1::EnvConfig& env) {
   const std::string_view name = env.name();
   if (name.starts_with(kPython) ? !HasTwoParts(name.substr(kPython.size())) : name.ends_with(':')) {
     return absl::InvalidArgumentError(
-        absl::StrCat("env.name '", name, "' is not of the form gymnasium:ID or python:MODULE:FACTORY"));
+        absl::StrCat("env.name '", name, "' is not of the form gymnasium:ID, pettingzoo:MODULE, openspiel:GAME or ",
+                     "python:MODULE:FACTORY"));
   }
   for (int i = 0; i < env.wrappers_size(); ++i) {
     if (IsWrapper(env.wrappers(i))) continue;
@@ -63,6 +66,8 @@ absl::Status CheckEnvConfig(const v1::EnvConfig& env) {
   if (env.copies_per_process() != 0) return refuse("env.copies_per_process");
   return absl::OkStatus();
 }
+
+bool ShowsItsWork(const v1::EnvConfig& env) { return env.name() == "equation"; }
 
 absl::StatusOr<std::unique_ptr<EnvironmentPool>> OpenEnvironments(const PoolOptions& options) {
   ABSL_RETURN_IF_ERROR(CheckEnvConfig(options.env));

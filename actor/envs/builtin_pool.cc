@@ -10,18 +10,27 @@
 #include "actor/envs/referee.h"
 #include "common/base/status.h"
 #include "common/config/nearest.h"
+#include "common/spec/agents.h"
 
 namespace reprise {
 namespace {
 
+v1::EnvironmentSpec WantedSpec(v1::EnvironmentSpec spec, const PoolOptions& options) {
+  if (!options.wants_state) spec.clear_state();
+  return spec;
+}
+
 class BuiltinPool final : public EnvironmentPool {
  public:
   BuiltinPool(const PoolOptions& options, const EnvironmentKind& kind)
-      : spec_(kind.spec), referee_(options.env, spec_, options.first_copy, options.copies) {
+      : spec_(WantedSpec(kind.spec, options)),
+        renders_(options.render && options.first_copy == 0),
+        words_per_copy_(spec_.agent_count() * ActionWords(spec_)),
+        referee_(options.env, spec_, options.first_copy, options.copies) {
     copies_.reserve(options.copies);
     for (int copy = 0; copy < options.copies; ++copy) {
       copies_.push_back({kind.make(), Random(CopySeed(options, options.first_copy + copy)),
-                         CopyStep(referee_.step(), copy, options.copies)});
+                         CopyStep(spec_, referee_.step(), copy, status_)});
     }
     Obey({});
   }
@@ -54,23 +63,36 @@ class BuiltinPool final : public EnvironmentPool {
 
   void Obey(absl::Span<const int32_t> actions) {
     if (!status_.ok()) return;
-    const size_t agents = spec_.agent_count();
     for (int i = 0; i < copies_.size(); ++i) {
       auto& [environment, random, out] = copies_[i];
       if (referee_.commands()[i] == v1::COMMAND_RESET) {
         environment->Reset(random, out);
       } else {
-        environment->Step({&actions[i * agents], agents}, random, out);
+        environment->Step({&actions[i * words_per_copy_], words_per_copy_}, random, out);
       }
+      if (Failed(i)) return;
     }
+    if (renders_) referee_.step().rendering = copies_[0].environment->Render(copies_[0].out);
+    if (Failed(0)) return;
     status_ = referee_.Review();
+    if (!status_.ok()) return;
     for (int i = 0; i < copies_.size(); ++i) {
       if (referee_.over(i)) copies_[i].environment->Report(copies_[i].out);
+      if (Failed(i)) return;
     }
     ready_ = true;
   }
 
+  // Says where, if that copy has just failed.
+  bool Failed(int copy) {
+    if (status_.ok()) return false;
+    status_ = WithContext(status_, referee_.Where(copy));
+    return true;
+  }
+
   const v1::EnvironmentSpec spec_;
+  const bool renders_;
+  const size_t words_per_copy_;
   Referee referee_;
   std::vector<Copy> copies_;
   absl::Status status_;
@@ -92,8 +114,9 @@ absl::StatusOr<EnvironmentKind> FindBuiltin(const v1::EnvConfig& env) {
   const std::string problem = env.name().empty() ? "env.name is required."
                                                  : absl::StrCat("unknown environment '", env.name(),
                                                                 "'; did you mean '", Nearest(env.name(), names), "'?");
-  return absl::InvalidArgumentError(absl::StrCat(problem, " A name is gymnasium:ID, python:MODULE:FACTORY, remote, ",
-                                                 "or one of ", absl::StrJoin(names, ", ")));
+  return absl::InvalidArgumentError(
+      absl::StrCat(problem, " A name is gymnasium:ID, pettingzoo:MODULE, openspiel:GAME, ",
+                   "python:MODULE:FACTORY, plugin:PATH, remote, or one of ", absl::StrJoin(names, ", ")));
 }
 
 absl::StatusOr<std::unique_ptr<EnvironmentPool>> OpenBuiltinPool(const PoolOptions& options) {

@@ -8,6 +8,7 @@
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
+#include "actor/envs/action_rules.h"
 #include "actor/envs/environment_pool.h"
 #include "reprise/v1/config.pb.h"
 #include "reprise/v1/environment.pb.h"
@@ -27,8 +28,8 @@ class Referee {
   int first_copy() const { return first_copy_; }
   int copies() const { return static_cast<int>(commands_.size()); }
 
-  // Both decide the commands, and put the step's standings, rewards and infos back to their defaults. Act refuses
-  // illegal actions.
+  // Both decide the commands, and put the step's standings, rewards, infos and rendering back to their defaults. Agents
+  // that have ended become absent, and all are present in a copy that is reset. Act refuses illegal actions.
   absl::Status Act(absl::Span<const int32_t> actions);
   void Reset();
   // [N], each a v1::Command.
@@ -36,7 +37,8 @@ class Referee {
 
   // Where the outcome of the commands goes. Its arrays must keep their sizes.
   Timestep& step() { return step_; }
-  // Checks the step, truncates, and drops the infos of episodes that go on.
+  // Checks the step, truncates, and drops the infos of episodes that go on. Each agent ends exactly once: one that
+  // goes absent unannounced is terminated, and one that repeats its end is absent.
   absl::Status Review();
   // Whether the step ends that copy's episode, after Review.
   bool over(int copy) const { return over_[copy] != 0; }
@@ -48,7 +50,9 @@ class Referee {
   void Command(int copy, bool reset);
   void ClearStep();
   absl::Status CheckObservations() const;
+  absl::Status CheckRendering() const;
   absl::Status ReviewCopy(int copy);
+  const ActionRules& rules(int64_t agent) const { return rules_[rules_.size() == 1 ? 0 : agent]; }
   // `slot` counts agents over all copies.
   absl::Status Fault(int64_t slot, std::string_view what) const;
 
@@ -57,10 +61,14 @@ class Referee {
   const v1::EnvironmentSpec& spec_;
   const int first_copy_;
   const int64_t agents_;
-  const int64_t action_count_;
+  const int64_t action_words_;
+  const int64_t mask_width_;
+  std::vector<ActionRules> rules_;  // For each agent, or one for all.
   Timestep step_;
   std::vector<uint8_t> commands_;
   std::vector<uint8_t> over_;
+  // [N, A]: the latest standing in this episode, which is unspecified until the agent joins.
+  std::vector<uint8_t> last_standing_;
   std::vector<int64_t> episodes_;
   std::vector<int64_t> steps_;
 };
