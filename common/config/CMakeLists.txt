@@ -1,2 +1,2 @@
 find_package(yaml-cpp CONFIG REQUIRED)
-reprise_library(config PUBLIC base config_proto PRIVATE utf8_range::utf8_validity yaml-cpp::yaml-cpp)
+reprise_library(config PUBLIC base config_proto PRIVATE spec utf8_range::utf8_validity yaml-cpp::yaml-cpp)

@@ -8,8 +8,10 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "common/config/config.h"
 #include "common/config/fields.h"
+#include "common/config/keys.h"
 #include "common/config/yaml_tree.h"
 #include "yaml-cpp/emitter.h"
 
@@ -69,13 +71,20 @@ void EmitValue(const v1::Value& value, YAML::Emitter& out) {
   }
 }
 
-void EmitKeys(const google::protobuf::Message& section, YAML::Emitter& out) {
+// `path` is the section's: empty, or with a dot at its end.
+void EmitKeys(const google::protobuf::Message& section, const std::string& path, v1::Algorithm algorithm,
+              YAML::Emitter& out) {
   for (int i = 0; i < section.GetDescriptor()->field_count(); ++i) {
     const auto& field = *section.GetDescriptor()->field(i);
+    const std::string name = absl::StrCat(path, field.name(), IsSection(field) ? "." : "");
+    const auto is_read = [&](const Key& key) {
+      return (IsSection(field) ? key.name().starts_with(name) : key.name() == name) && key.AppliesTo(algorithm);
+    };
+    if (std::ranges::none_of(Key::All(), is_read)) continue;
     out << std::string(field.name());
     if (IsSection(field)) {
       out << YAML::BeginMap;
-      EmitKeys(section.GetReflection()->GetMessage(section, &field), out);
+      EmitKeys(section.GetReflection()->GetMessage(section, &field), name, algorithm, out);
       out << YAML::EndMap;
     } else {
       EmitValue(GetField(section, field), out);
@@ -94,7 +103,7 @@ std::string ToYamlLine(const v1::Value& value) {
 std::string ToYaml(const v1::RunConfig& config) {
   YAML::Emitter out;
   out << YAML::BeginMap << kConfigVersionKey << kConfigVersion;
-  EmitKeys(config, out);
+  EmitKeys(config, "", config.algorithm(), out);
   out << YAML::EndMap;
   return std::string(out.c_str()) + "\n";
 }

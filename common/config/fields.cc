@@ -21,12 +21,6 @@ using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 using Kind = YamlNode::Kind;
 
-// "lstm" for CORE_LSTM. Every enum's first value is PREFIX_UNSPECIFIED.
-std::string EnumWord(const google::protobuf::EnumValueDescriptor& value) {
-  const size_t prefix = value.type()->value(0)->name().rfind('_') + 1;
-  return absl::AsciiStrToLower(value.name().substr(prefix));
-}
-
 absl::Status Expected(std::string_view what, const YamlNode& node) {
   constexpr size_t kLongestQuote = 80;
   const std::string got = node.is_scalar()           ? absl::StrCat("'", node.text.substr(0, kLongestQuote), "'")
@@ -104,11 +98,14 @@ absl::Status Store(Message& message, const FieldDescriptor& field, const YamlNod
       if (!node.is_scalar()) return Expected("text", node);
       return store.operator()<std::string>(&Reflection::SetString, &Reflection::AddString, node.text);
     case FieldDescriptor::CPPTYPE_ENUM: {
+      const absl::StatusOr<v1::Value> value = ResolveScalar(node.text);
+      std::string_view word = node.text;
+      if (value.ok() && value->has_boolean()) word = value->boolean() ? "on" : "off";
       std::vector<std::string> words;
       for (int i = 1; i < field.enum_type()->value_count(); ++i) {
         const auto& choice = *field.enum_type()->value(i);
         words.push_back(EnumWord(choice));
-        if (absl::EqualsIgnoreCase(words.back(), node.text)) {
+        if (absl::EqualsIgnoreCase(words.back(), word)) {
           return store(&Reflection::SetEnumValue, &Reflection::AddEnumValue, choice.number());
         }
       }
@@ -123,6 +120,15 @@ absl::Status Store(Message& message, const FieldDescriptor& field, const YamlNod
     default:
       ABSL_LOG(FATAL) << field.full_name() << " has a type that configurations do not support";
   }
+}
+
+v1::Value LoadMessage(const Message& message) {
+  const google::protobuf::Descriptor& type = *message.GetDescriptor();
+  if (&type == v1::Value::descriptor()) return DownCastMessage<v1::Value>(message);
+  v1::Value value;
+  auto& entries = *value.mutable_map()->mutable_entries();
+  for (int i = 0; i < type.field_count(); ++i) entries[type.field(i)->name()] = GetField(message, *type.field(i));
+  return value;
 }
 
 // A single field, or item `index` of a repeated one.
@@ -150,8 +156,7 @@ v1::Value Load(const Message& message, const FieldDescriptor* field, int index) 
       value.set_text(EnumWord(*(item ? from.GetRepeatedEnum(message, field, index) : from.GetEnum(message, field))));
       return value;
     case FieldDescriptor::CPPTYPE_MESSAGE:
-      return DownCastMessage<v1::Value>(item ? from.GetRepeatedMessage(message, field, index)
-                                             : from.GetMessage(message, field));
+      return LoadMessage(item ? from.GetRepeatedMessage(message, field, index) : from.GetMessage(message, field));
     default:
       ABSL_LOG(FATAL) << field->full_name() << " has a type that configurations do not support";
   }
@@ -180,6 +185,11 @@ absl::Status SetMap(Message& message, const FieldDescriptor& field, absl::Span<c
 }
 
 }  // namespace
+
+std::string EnumWord(const google::protobuf::EnumValueDescriptor& value) {
+  const size_t prefix = value.type()->value(0)->name().rfind('_') + 1;
+  return absl::AsciiStrToLower(value.name().substr(prefix));
+}
 
 bool IsSection(const FieldDescriptor& field) {
   return field.message_type() != nullptr && !field.is_repeated() && field.message_type() != v1::Value::descriptor();

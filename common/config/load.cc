@@ -6,11 +6,12 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
+#include "absl/strings/str_join.h"
 #include "common/base/status.h"
 #include "common/config/config.h"
 #include "common/config/fields.h"
+#include "common/config/keys.h"
+#include "common/config/layer.h"
 #include "common/config/nearest.h"
 #include "common/config/yaml_tree.h"
 #include "utf8_validity.h"
@@ -18,81 +19,12 @@
 namespace reprise {
 namespace {
 
-using google::protobuf::FieldDescriptor;
-using google::protobuf::Message;
 using Kind = YamlNode::Kind;
 
-int Depth(const YamlNode& node) {
-  int depth = 0;
-  for (const YamlNode& child : node.children) depth = std::max(depth, 1 + Depth(child));
-  return depth;
-}
-
-// Lays one file or one override over a configuration.
-class Layer {
- public:
-  Layer(std::string source, bool has_lines) : source_(std::move(source)), has_lines_(has_lines) {}
-
-  const KeyOrigins& origins() const { return origins_; }
-
-  absl::Status Error(const YamlNode& node, std::string_view problem) const {
-    return absl::InvalidArgumentError(absl::StrCat(Origin(node), ": ", problem));
-  }
-
-  // `node.key` is a dotted path from `section`, whose own path is `prefix`: empty, or with a dot at its end.
-  absl::Status Apply(Message& section, const std::string& prefix, const YamlNode& node) {
-    const std::vector<std::string> parts = absl::StrSplit(node.key, '.');
-    Message* message = &section;
-    std::string path = prefix;
-    for (size_t i = 0; i < parts.size(); ++i) {
-      const std::string name = absl::StrReplaceAll(absl::AsciiStrToLower(parts[i]), {{"-", "_"}});
-      const FieldDescriptor* field = message->GetDescriptor()->FindFieldByName(name);
-      if (field == nullptr || (i + 1 < parts.size() && !IsSection(*field) && !field->is_map())) {
-        const std::string key = prefix + node.key;
-        return Error(node, absl::StrCat("unknown key '", key, "'; the nearest valid key is '",
-                                        Nearest(key, AllKeys(*v1::RunConfig::descriptor())), "'"));
-      }
-      path += name;
-      if (!IsSection(*field)) return Set(*message, *field, path, absl::MakeSpan(parts).subspan(i + 1), node);
-      message = message->GetReflection()->MutableMessage(message, field);
-      path += '.';
-    }
-    if (node.kind != Kind::kMap && node.kind != Kind::kNull) {
-      return Error(node, absl::StrCat("'", prefix, node.key, "' takes no value of its own, but keys such as '", path,
-                                      message->GetDescriptor()->field(0)->name(), "'"));
-    }
-    for (const YamlNode& child : node.children) ABSL_RETURN_IF_ERROR(Apply(*message, path, child));
-    return absl::OkStatus();
-  }
-
- private:
-  std::string Origin(const YamlNode& node) const {
-    return has_lines_ ? absl::StrCat(source_, ":", node.line) : source_;
-  }
-
-  absl::Status Set(Message& message, const FieldDescriptor& field, std::string path,
-                   absl::Span<const std::string> inner_keys, const YamlNode& node) {
-    for (const std::string& key : inner_keys) {
-      if (key.empty()) return Error(node, absl::StrCat("the key '", node.key, "' has an empty part"));
-      absl::StrAppend(&path, ".", key);
-    }
-    if (std::ranges::count(path, '.') + Depth(node) >= kMaxYamlDepth) {
-      return Error(node, absl::StrCat("values are nested more than ", kMaxYamlDepth, " deep"));
-    }
-    // Setting a whole map would also undo the keys that were set inside it.
-    auto earlier = origins_.find(path);
-    if (earlier == origins_.end()) earlier = origins_.lower_bound(path + ".");
-    if (earlier != origins_.end() && (earlier->first == path || earlier->first.starts_with(path + "."))) {
-      return Error(node, absl::StrCat("duplicate key '", path, "'; it is also set at ", earlier->second));
-    }
-    origins_[path] = Origin(node);
-    const absl::Status status = SetField(message, field, inner_keys, node);
-    return status.ok() ? status : Error(node, absl::StrCat(path, " ", status.message()));
-  }
-
-  const std::string source_;
-  const bool has_lines_;
-  KeyOrigins origins_;
+struct AppliedFile {
+  KeyOrigins origins;
+  // The algorithms whose defaults it may spell out.
+  std::vector<v1::Algorithm> written_for;
 };
 
 absl::StatusOr<std::string> ReadSmallFile(const std::filesystem::path& path) {
@@ -106,7 +38,7 @@ absl::StatusOr<std::string> ReadSmallFile(const std::filesystem::path& path) {
       absl::StrCat(path.string(), " is too large for a configuration: the limit is ", kMaxYamlBytes / 1024, " KiB"));
 }
 
-absl::StatusOr<KeyOrigins> ApplyFile(const std::filesystem::path& path, v1::RunConfig& config) {
+absl::StatusOr<AppliedFile> ApplyFile(const std::filesystem::path& path, v1::RunConfig& config) {
   ABSL_ASSIGN_OR_RETURN(const std::string text, ReadSmallFile(path));
   const absl::StatusOr<YamlNode> root = ParseYaml(text);
   if (!root.ok()) return absl::InvalidArgumentError(absl::StrCat(path.string(), ":", root.status().message()));
@@ -115,15 +47,19 @@ absl::StatusOr<KeyOrigins> ApplyFile(const std::filesystem::path& path, v1::RunC
     return layer.Error(*root, "a configuration is made of lines such as 'key: value'");
   }
   const auto version = std::ranges::find(root->children, kConfigVersionKey, &YamlNode::key);
-  if (version != root->children.end() && version->text != absl::StrCat(kConfigVersion)) {
+  const bool from_a_run = version != root->children.end();
+  if (from_a_run && version->text == "1") {
+    config.mutable_model()->set_auto_encoders(v1::AUTO_ENCODERS_PIXELS);  // Its checkpoints have no other encoders.
+  } else if (from_a_run && version->text != absl::StrCat(kConfigVersion)) {
     return layer.Error(*version, absl::StrCat(kConfigVersionKey, " is '", version->text,
-                                              "', and this version of Reprise reads only ", kConfigVersion));
+                                              "', and this version of Reprise reads only 1 to ", kConfigVersion));
   }
   for (const YamlNode& entry : root->children) {
     if (entry.key == kConfigVersionKey) continue;
     ABSL_RETURN_IF_ERROR(layer.Apply(config, "", entry));
   }
-  return layer.origins();
+  // A copy of a run's file may have had its algorithm edited.
+  return AppliedFile{layer.origins(), from_a_run ? Algorithms() : std::vector{config.algorithm()}};
 }
 
 absl::StatusOr<KeyOrigins> ApplyOverride(std::string_view text, v1::RunConfig& config) {
@@ -143,18 +79,58 @@ absl::StatusOr<KeyOrigins> ApplyOverride(std::string_view text, v1::RunConfig& c
   return layer.origins();
 }
 
+absl::Status RefuseInapplicable(const Key& key, const std::string& origin, v1::Algorithm algorithm) {
+  std::vector<std::string> readers, valid;
+  for (const v1::Algorithm reader : key.readers()) readers.push_back(AlgorithmWord(reader));
+  for (const Key& other : Key::All()) {
+    if (other.AppliesTo(algorithm)) valid.push_back(other.name());
+  }
+  return absl::InvalidArgumentError(absl::StrCat(
+      origin, ": ", key.name(), " applies only to ", absl::StrJoin(readers, ", "), ", and the algorithm is ",
+      AlgorithmWord(algorithm), "; remove it, or override it with its default, ", key.name(), "=", key.Line({}),
+      "; the nearest valid key is '", Nearest(key.name(), valid), "'"));
+}
+
+// A key that only spells out a default is no wish of the user's, so it does not keep them from another algorithm.
+absl::Status DropInapplicable(const KeyOrigins& origins, absl::Span<const v1::Algorithm> written_for,
+                              v1::RunConfig& config) {
+  for (const Key& key : Key::All()) {
+    if (key.AppliesTo(config.algorithm())) continue;
+    const auto holds_default = [&](v1::Algorithm algorithm) { return key.HoldsDefault(config, algorithm); };
+    if (origins.contains(key.name()) && key.Line(config) != key.Line({}) &&
+        std::ranges::none_of(written_for, holds_default)) {
+      return RefuseInapplicable(key, origins.at(key.name()), config.algorithm());
+    }
+    key.Clear(config);
+  }
+  return absl::OkStatus();
+}
+
+// So that a resumed run's window follows a new learner.return_steps, as it followed the first.
+void ForgetDerivedWindow(v1::RunConfig& config) {
+  if (config.algorithm() != v1::ALGORITHM_DQN) return;
+  v1::RunConfig derived = config;
+  derived.mutable_replay()->clear_window_rows();
+  FillDefaults(derived);
+  if (derived.replay().window_rows() == config.replay().window_rows()) config.mutable_replay()->clear_window_rows();
+}
+
 }  // namespace
 
 absl::StatusOr<v1::RunConfig> LoadConfig(v1::RunConfig base, const std::optional<std::filesystem::path>& file,
                                          absl::Span<const std::string> overrides, KeyOrigins* origins) {
-  KeyOrigins all;
+  ForgetDerivedWindow(base);
+  AppliedFile applied;
   if (file.has_value()) {
-    ABSL_ASSIGN_OR_RETURN(all, ApplyFile(*file, base));
+    ABSL_ASSIGN_OR_RETURN(applied, ApplyFile(*file, base));
   }
+  KeyOrigins all = std::move(applied.origins);
   for (const std::string& text : overrides) {
     ABSL_ASSIGN_OR_RETURN(const KeyOrigins latest, ApplyOverride(text, base));
     for (const auto& [key, origin] : latest) all[key] = origin;
   }
+  ABSL_RETURN_IF_ERROR(DropInapplicable(all, applied.written_for, base));
+  FillDefaults(base);
   if (origins != nullptr) *origins = std::move(all);
   return base;
 }

@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <initializer_list>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/match.h"
@@ -7,13 +9,13 @@
 #include "common/base/status.h"
 #include "common/config/config.h"
 #include "common/config/emit.h"
-#include "common/config/fields.h"
+#include "common/config/keys.h"
 #include "common/config/yaml_tree.h"
+#include "common/spec/algorithm.h"
+#include "common/spec/tape_layout.h"
 
 namespace reprise {
 namespace {
-
-using google::protobuf::Message;
 
 // Says `problem`, and where those of `keys` that the user set came from.
 absl::Status Refuse(const KeyOrigins& origins, std::initializer_list<std::string> keys, std::string problem) {
@@ -23,84 +25,160 @@ absl::Status Refuse(const KeyOrigins& origins, std::initializer_list<std::string
   return absl::InvalidArgumentError(problem);
 }
 
+int64_t Streams(const v1::RunConfig& config) { return int64_t{config.actor().count()} * config.actor().env_copies(); }
+
 absl::Status CheckReplay(const v1::RunConfig& config, const KeyOrigins& origins) {
   const v1::ReplayConfig& replay = config.replay();
-  const int64_t loss_rows = int64_t{replay.window_rows()} - replay.burn_in_rows() - 1;
-  if (loss_rows < 1) {
-    return Refuse(origins, {"replay.window_rows", "replay.burn_in_rows"},
+  const WindowShape window = WindowShape::Of(config);
+  const bool dqn = config.algorithm() == v1::ALGORITHM_DQN;
+  const std::string tail_key = dqn ? "learner.return_steps" : "";
+  if (window.burn_in >= replay.window_rows() || window.loss_rows() < 1) {
+    return Refuse(origins, {"replay.window_rows", "replay.burn_in_rows", tail_key},
                   absl::StrCat("replay.window_rows (", replay.window_rows(), ") must be at least replay.burn_in_rows (",
-                               replay.burn_in_rows(), ") + 2, or no row is left to learn from"));
+                               window.burn_in, ") + ", dqn ? absl::StrCat(tail_key, " (", window.tail, ") + 1") : "2",
+                               ", or no row is left to learn from"));
   }
-  if (replay.period_rows() > loss_rows) {
-    return Refuse(origins, {"replay.period_rows", "replay.window_rows", "replay.burn_in_rows"},
-                  absl::StrCat("replay.period_rows (", replay.period_rows(),
-                               ") must be at most replay.window_rows - replay.burn_in_rows - 1 (", loss_rows,
-                               "), or some rows miss every loss"));
+  if (window.period > window.loss_rows()) {
+    return Refuse(origins, {"replay.period_rows", "replay.window_rows", "replay.burn_in_rows", tail_key},
+                  absl::StrCat("replay.period_rows (", window.period,
+                               ") must be at most replay.window_rows - replay.burn_in_rows - ", dqn ? tail_key : "1",
+                               " (", window.loss_rows(), "), or some rows miss every loss"));
   }
   if (replay.min_items() > replay.capacity_items()) {
     return Refuse(origins, {"replay.min_items", "replay.capacity_items"},
                   absl::StrCat("replay.min_items (", replay.min_items(), ") must be at most replay.capacity_items (",
                                replay.capacity_items(), "), or learning never starts"));
   }
-  const int64_t streams = int64_t{config.actor().count()} * config.actor().env_copies();
-  if (streams < replay.shards()) {
-    return Refuse(origins, {"replay.shards", "actor.count", "actor.env_copies"},
-                  absl::StrCat("replay.shards (", replay.shards(), ") must be at most actor.count x actor.env_copies (",
-                               streams, "), or a shard stays empty"));
+  return absl::OkStatus();
+}
+
+absl::Status CheckRollouts(const v1::RunConfig& config, const KeyOrigins& origins) {
+  constexpr int kMostRollouts = 65536;
+  constexpr int64_t kMostSequences = int64_t{1} << 30;
+  const v1::PpoConfig& ppo = config.ppo();
+  if (ppo.sequence_rows() > 0 && ppo.rollout_rows() % ppo.sequence_rows() != 0) {
+    return Refuse(origins, {"ppo.sequence_rows", "ppo.rollout_rows"},
+                  absl::StrCat("ppo.sequence_rows (", ppo.sequence_rows(), ") must divide ppo.rollout_rows (",
+                               ppo.rollout_rows(), ")"));
+  }
+  const int64_t rollouts = BatchItems(config);
+  if (rollouts > kMostRollouts) {
+    return Refuse(origins, {"ppo.batch_rollouts", "actor.count", "actor.env_copies"},
+                  absl::StrCat("a batch may have at most ", kMostRollouts, " rollouts, and actor.count x ",
+                               "actor.env_copies gives it ", rollouts, "; set ppo.batch_rollouts"));
+  }
+  if (ppo.sequence_rows() > 0 && rollouts * (ppo.rollout_rows() / ppo.sequence_rows()) > kMostSequences) {
+    return Refuse(origins, {"ppo.batch_rollouts", "ppo.rollout_rows", "ppo.sequence_rows"},
+                  absl::StrCat("a batch may have at most ", kMostSequences,
+                               " sequences; lower ppo.rollout_rows or ppo.batch_rollouts"));
+  }
+  const int64_t fresh_rollouts = rollouts * std::max(1, ppo.max_lag_updates() - 1);
+  if (Streams(config) > fresh_rollouts) {
+    return Refuse(origins, {"actor.count", "actor.env_copies", "ppo.batch_rollouts", "ppo.max_lag_updates"},
+                  absl::StrCat("actor.count x actor.env_copies (", Streams(config),
+                               ") must be at most ppo.batch_rollouts x max(1, ppo.max_lag_updates - 1) (",
+                               fresh_rollouts, "), or most rows are too old to learn from"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckActors(const v1::RunConfig& config, const KeyOrigins& origins) {
+  if (Streams(config) < config.replay().shards()) {
+    return Refuse(
+        origins, {"replay.shards", "actor.count", "actor.env_copies"},
+        absl::StrCat("replay.shards (", config.replay().shards(), ") must be at most actor.count x actor.env_copies (",
+                     Streams(config), "), or a shard stays empty"));
+  }
+  const v1::ActorConfig& actor = config.actor();
+  if (actor.epsilon_schedule() == v1::EPSILON_SCHEDULE_EXPONENTIAL &&
+      std::min(actor.epsilon_start(), actor.epsilon_end()) <= 0) {
+    return Refuse(origins, {"actor.epsilon_schedule", "actor.epsilon_start", "actor.epsilon_end"},
+                  "an exponential actor.epsilon_schedule needs actor.epsilon_start and actor.epsilon_end above 0");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckAgents(const v1::AgentsConfig& agents, const KeyOrigins& origins) {
+  constexpr double kRounding = 1e-12;
+  if (agents.past_share() + agents.random_share() > 1 + kRounding) {
+    return Refuse(origins, {"agents.past_share", "agents.random_share"},
+                  absl::StrCat("agents.past_share (", agents.past_share(), ") + agents.random_share (",
+                               agents.random_share(), ") must be at most 1"));
+  }
+  for (const auto& [key, map] :
+       {std::pair{"agents.weights", &agents.weights()}, std::pair{"agents.policies", &agents.policies()}}) {
+    for (const auto& [agent, value] : *map) {
+      if (!value.text().empty()) continue;
+      const std::string entry = absl::StrCat(key, ".", agent);
+      return Refuse(origins, {key, entry}, absl::StrCat(entry, " must be text, not ", ToYamlLine(value)));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckObservations(const v1::RunConfig& config, const KeyOrigins& origins) {
+  if (!config.env().resize().empty() && config.env().resize_size() != 2) {
+    return Refuse(origins, {"env.resize"}, "env.resize must be a height and a width, as in [84, 84]");
+  }
+  for (const auto& [name, encoder] : config.model().encoders()) {
+    const auto refuse = [&, prefix = absl::StrCat("model.encoders.", name, ".")](const char* key, const char* problem) {
+      return Refuse(origins, {prefix + key, prefix + "kind"}, absl::StrCat(prefix, key, " ", problem));
+    };
+    const bool may_convolve = encoder.kind() == v1::ENCODER_KIND_CNN || encoder.kind() == v1::ENCODER_KIND_AUTO;
+    if (encoder.channels() != v1::CHANNELS_AUTO && !may_convolve) return refuse("channels", "applies only to a cnn");
+    if (encoder.cell() == v1::CORE_NONE) return refuse("cell", "must be lstm or gru");
+    if (encoder.cell() != v1::EncoderConfig().cell() && encoder.kind() != v1::ENCODER_KIND_LOOKBACK) {
+      return refuse("cell", "applies only to a lookback encoder");
+    }
   }
   return absl::OkStatus();
 }
 
 // A key that was changed but has no effect would let the user believe that it had one.
 absl::Status CheckApplicable(const v1::RunConfig& config, const KeyOrigins& origins) {
-  const v1::RunConfig& defaults = v1::RunConfig::default_instance();
-  const bool prioritized = config.replay().sampling() == v1::SAMPLING_PRIORITIZED;
-  const bool python = absl::StrContains(config.env().name(), ':');
+  const v1::Sampling sampling = config.replay().sampling();
+  const v1::EpsilonSchedule schedule = config.actor().epsilon_schedule();
+  const bool falls = schedule == v1::EPSILON_SCHEDULE_LINEAR || schedule == v1::EPSILON_SCHEDULE_EXPONENTIAL;
+  const bool python = absl::StrContains(config.env().name(), ':') && !config.env().name().starts_with("plugin:");
   const struct {
-    const char* key;
-    bool changed;
+    std::vector<const char*> keys;
     bool applies;
     const char* cause;
     const char* needs;
   } rules[] = {
-      {"replay.priority_exponent", config.replay().priority_exponent() != defaults.replay().priority_exponent(),
-       prioritized, "replay.sampling", "with replay.sampling=prioritized"},
-      {"replay.importance_exponent", config.replay().importance_exponent() != defaults.replay().importance_exponent(),
-       prioritized, "replay.sampling", "with replay.sampling=prioritized"},
-      {"learner.priority_max_share", config.learner().priority_max_share() != defaults.learner().priority_max_share(),
-       prioritized, "replay.sampling", "with replay.sampling=prioritized"},
-      {"replay.ratio", config.replay().ratio() != defaults.replay().ratio() && config.replay().ratio() != 0,
-       config.replay().sampling() != v1::SAMPLING_FIFO, "replay.sampling", "where replay.sampling is not fifo"},
-      {"env.wrappers", !config.env().wrappers().empty(), python, "env.name", "to Python environments"},
-      {"env.copies_per_process", config.env().copies_per_process() != defaults.env().copies_per_process(), python,
-       "env.name", "to Python environments"},
-      {"stop.eval_return", config.stop().has_eval_return(), config.eval().enabled(), "eval.enabled",
+      {{"replay.priority_exponent", "replay.importance_exponent", "learner.priority_max_share"},
+       sampling == v1::SAMPLING_PRIORITIZED,
+       "replay.sampling",
+       "with replay.sampling=prioritized"},
+      {{"replay.ratio"},
+       sampling != v1::SAMPLING_FIFO || config.replay().ratio() == 0,
+       "replay.sampling",
+       "where replay.sampling is not fifo"},
+      {{"actor.epsilon"}, !falls, "actor.epsilon_schedule", "with actor.epsilon_schedule=ladder or constant"},
+      {{"actor.epsilon_exponent"},
+       schedule == v1::EPSILON_SCHEDULE_LADDER,
+       "actor.epsilon_schedule",
+       "with actor.epsilon_schedule=ladder"},
+      {{"actor.epsilon_start", "actor.epsilon_end", "actor.epsilon_steps", "actor.epsilon_delay_steps"},
+       falls,
+       "actor.epsilon_schedule",
+       "with actor.epsilon_schedule=linear or exponential"},
+      {{"learner.huber_delta"}, config.learner().loss() == v1::LOSS_HUBER, "learner.loss", "with learner.loss=huber"},
+      {{"env.wrappers", "env.copies_per_process"}, python, "env.name", "to Python environments"},
+      {{"stop.eval_return"},
+       config.eval().enabled(),
+       "eval.enabled",
        "with eval.enabled=true (stop.eval_return=null unsets it)"},
   };
   for (const auto& rule : rules) {
-    if (rule.changed && !rule.applies) {
-      return Refuse(origins, {rule.key, rule.cause}, absl::StrCat(rule.key, " applies only ", rule.needs));
+    if (rule.applies) continue;
+    for (const char* name : rule.keys) {
+      const Key& key = Key::Named(name);
+      if (key.Line(config) == key.Line({}) || key.HoldsDefault(config, config.algorithm())) continue;
+      return Refuse(origins, {name, rule.cause}, absl::StrCat(name, " applies only ", rule.needs));
     }
   }
   return absl::OkStatus();
-}
-
-void ListFixedChanges(const Message& stored, const Message& requested, const std::string& prefix, bool all_fixed,
-                      std::vector<std::string>& changes) {
-  const auto& reflection = *stored.GetReflection();
-  for (int i = 0; i < stored.GetDescriptor()->field_count(); ++i) {
-    const auto& field = *stored.GetDescriptor()->field(i);
-    const bool fixed = all_fixed || field.options().GetExtension(v1::fixed);
-    const std::string key = absl::StrCat(prefix, field.name());
-    if (IsSection(field)) {
-      ListFixedChanges(reflection.GetMessage(stored, &field), reflection.GetMessage(requested, &field), key + ".",
-                       fixed, changes);
-    } else if (fixed) {
-      const std::string before = ToYamlLine(GetField(stored, field));
-      const std::string after = ToYamlLine(GetField(requested, field));
-      if (before != after) changes.push_back(absl::StrCat(key, " from ", before, " to ", after));
-    }
-  }
 }
 
 }  // namespace
@@ -109,7 +187,10 @@ absl::Status ValidateConfig(const v1::RunConfig& config, const KeyOrigins& origi
   if (config.env().name().empty()) {
     return absl::InvalidArgumentError("env.name is required, as in env.name=gymnasium:CartPole-v1");
   }
-  ABSL_RETURN_IF_ERROR(CheckReplay(config, origins));
+  ABSL_RETURN_IF_ERROR(IsOnPolicy(config.algorithm()) ? CheckRollouts(config, origins) : CheckReplay(config, origins));
+  ABSL_RETURN_IF_ERROR(CheckActors(config, origins));
+  ABSL_RETURN_IF_ERROR(CheckAgents(config.agents(), origins));
+  ABSL_RETURN_IF_ERROR(CheckObservations(config, origins));
   ABSL_RETURN_IF_ERROR(CheckApplicable(config, origins));
   if (ToYaml(config).size() > kMaxYamlBytes) {  // The run could never be read back.
     return absl::InvalidArgumentError(
@@ -119,11 +200,19 @@ absl::Status ValidateConfig(const v1::RunConfig& config, const KeyOrigins& origi
 }
 
 absl::Status CheckResumable(const v1::RunConfig& stored, const v1::RunConfig& requested) {
-  std::vector<std::string> changes;
-  ListFixedChanges(stored, requested, "", /*all_fixed=*/false, changes);
+  std::vector<std::string> changes, remedies;
+  for (const Key& key : Key::All()) {
+    if (!key.fixed() || !key.AppliesTo(stored.algorithm()) || !key.AppliesTo(requested.algorithm())) continue;
+    const std::string before = key.Line(stored);
+    const std::string after = key.Line(requested);
+    if (before == after) continue;
+    changes.push_back(absl::StrCat(key.name(), " from ", before, " to ", after));
+    remedies.push_back(absl::StrCat(key.name(), "=", before));
+  }
   if (changes.empty()) return absl::OkStatus();
   return absl::FailedPreconditionError(
-      absl::StrCat("a resumed run cannot change what its checkpoints depend on: ", absl::StrJoin(changes, "; ")));
+      absl::StrCat("the run's checkpoints depend on keys that cannot change: ", absl::StrJoin(changes, "; "),
+                   ". To use them, set ", absl::StrJoin(remedies, " and ")));
 }
 
 }  // namespace reprise

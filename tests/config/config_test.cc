@@ -1,14 +1,14 @@
 #include "common/config/config.h"
 
 #include <random>
+#include <sstream>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "common/config/emit.h"
-#include "common/config/fields.h"
 #include "common/config/nearest.h"
 #include "google/protobuf/util/message_differencer.h"
-#include "tests/scratch.h"
+#include "tests/config/fixture.h"
 
 namespace reprise {
 namespace {
@@ -23,28 +23,6 @@ std::string Repeat(std::string_view text, int times) {
   for (int i = 0; i < times; ++i) result += text;
   return result;
 }
-
-class ConfigTest : public ScratchTest {
- protected:
-  absl::StatusOr<v1::RunConfig> TryLoad(std::string_view yaml, const std::vector<std::string>& overrides = {}) {
-    return LoadConfig({}, Put("run.yaml", yaml), overrides, &origins_);
-  }
-  v1::RunConfig Load(std::string_view yaml, const std::vector<std::string>& overrides = {}) {
-    return TryLoad(yaml, overrides).value();
-  }
-  std::string Refusal(std::string_view yaml, const std::vector<std::string>& overrides = {}) {
-    return std::string(TryLoad(yaml, overrides).status().message());
-  }
-  std::string Invalidity(const std::vector<std::string>& overrides) {
-    const v1::RunConfig config = Load(R"(env.name: cartpole
-replay: {window_rows: 10, burn_in_rows: 2, period_rows: 7, min_items: 5, shards: 2, sampling: prioritized}
-eval.enabled: true)",
-                                      overrides);
-    return std::string(ValidateConfig(config, origins_).message());
-  }
-
-  KeyOrigins origins_;
-};
 
 TEST_F(ConfigTest, OverridesGoOverTheFileWhichGoesOverTheBase) {
   v1::RunConfig base;
@@ -142,7 +120,7 @@ TEST_F(ConfigTest, RefusesBadFilesByLine) {
       {"seed: 1\nenv: [", "run.yaml:"},
       {"seed: 1\n---\nseed: 2", "a second YAML document"},
       {",", "run.yaml:1"},
-      {"format_version: 2\nnew_key: 1", "reads only 1"},
+      {"format_version: 3\nnew_key: 1", "reads only 1 to 2"},
       {Repeat("# A comment.\n", 100000), "too large"},
       {"env.args.a: " + Repeat("[", 100000), "nested more than"},
       {"env.args" + Repeat(".a", 100) + ": 1", "nested more than"},
@@ -173,6 +151,85 @@ TEST_F(ConfigTest, ChecksRulesAcrossKeys) {
   EXPECT_EQ(Invalidity({"replay.sampling=uniform"}), "");
   EXPECT_THAT(Invalidity({"replay.sampling=uniform", "replay.priority_exponent=0.1234"}),
               HasSubstr("replay.priority_exponent applies only"));
+}
+
+TEST_F(ConfigTest, ReadsListsAndSwitches) {
+  const v1::RunConfig config = Load("env: {resize: [84, 64], without_keys: [mission, 0]}");
+  EXPECT_THAT(config.env().resize(), testing::ElementsAre(84, 64));
+  EXPECT_THAT(config.env().without_keys(), testing::ElementsAre("mission", "0"));
+  EXPECT_THAT(Load("env.without_keys: [a]", {"env.without_keys=B/c"}).env().without_keys(),
+              testing::ElementsAre("B/c"));
+  EXPECT_THAT(Refusal("env.resize: [84, 0]"), HasSubstr("env.resize must be at least 1"));
+  EXPECT_THAT(Invalidity({"env.resize=84"}), HasSubstr("a height and a width"));
+  for (const std::string word : {"on", "True", "yes"}) {
+    EXPECT_EQ(Load("agents.self_play: " + word).agents().self_play(), v1::SELF_PLAY_ON);
+  }
+  EXPECT_EQ(Load(ToYaml(Load("agents.self_play: false"))).agents().self_play(), v1::SELF_PLAY_OFF);
+  EXPECT_THAT(Refusal("model.core: off"), HasSubstr("one of lstm, gru, none, not 'off'"));
+}
+
+TEST_F(ConfigTest, EncodersKeepTheirObservationKeys) {
+  const std::string yaml = R"(model:
+  encoders:
+    CNN: {kind: cnn, route: around}
+    Cam/Left-Eye: mlp
+    RNN.width: 8
+    a.b: {kind: embedding}
+    gone: cnn)";
+  const v1::RunConfig config = Load(yaml, {"Model.Encoders.RNN=lookback", "model.encoders.CNN.Channels=first",
+                                           "model.encoders.a.b.width=3", "model.encoders.gone=null"});
+  const auto& encoders = config.model().encoders();
+  ASSERT_EQ(encoders.size(), 4);
+  EXPECT_EQ(encoders.at("CNN").kind(), v1::ENCODER_KIND_CNN);
+  EXPECT_EQ(encoders.at("CNN").route(), v1::ROUTE_AROUND);
+  EXPECT_EQ(encoders.at("CNN").channels(), v1::CHANNELS_FIRST);
+  EXPECT_EQ(encoders.at("Cam/Left-Eye").kind(), v1::ENCODER_KIND_MLP);
+  EXPECT_EQ(encoders.at("RNN").kind(), v1::ENCODER_KIND_LOOKBACK);
+  EXPECT_EQ(encoders.at("RNN").width(), 8);
+  EXPECT_EQ(encoders.at("a.b").width(), 3);
+  EXPECT_TRUE(MessageDifferencer::Equivalent(Load(ToYaml(config)).model().encoders().at("a.b"), encoders.at("a.b")));
+  EXPECT_EQ(Load(yaml, {"model.encoders={x: cnn}"}).model().encoders().size(), 1);
+  EXPECT_THAT(CheckResumable(config, Load(ToYaml(config), {"model.encoders.RNN.width=9"})).message(),
+              HasSubstr("model.encoders from"));
+
+  EXPECT_THAT(
+      Refusal("model.encoders:\n  X:\n    rout: around"),
+      HasSubstr("run.yaml:3: unknown key 'model.encoders.X.rout'; the nearest valid key is 'model.encoders.X.route'"));
+  EXPECT_THAT(Refusal("", {"model.encoders.X=conv"}), HasSubstr("model.encoders.X.kind must be one of auto, mlp, cnn"));
+  EXPECT_THAT(Refusal("model.encoders.X: cnn\nmodel.encoders.X.kind: mlp"), HasSubstr("run.yaml:2: duplicate key"));
+  EXPECT_THAT(Refusal("model.encoders: cnn"), HasSubstr("must be a mapping from observation keys"));
+  EXPECT_THAT(Invalidity({"model.encoders.X={kind: mlp, channels: last}"}), HasSubstr("applies only to a cnn"));
+  EXPECT_THAT(Invalidity({"model.encoders.X={kind: lookback, cell: none}"}), HasSubstr("must be lstm or gru"));
+  EXPECT_THAT(Invalidity({"model.encoders.X.cell=gru"}), HasSubstr("applies only to a lookback"));
+}
+
+TEST_F(ConfigTest, ChecksSchedulesLossesAndAgents) {
+  const std::pair<std::vector<std::string>, std::string> cases[] = {
+      {{"actor.epsilon_end=0.123"}, "actor.epsilon_end applies only with actor.epsilon_schedule=linear"},
+      {{"actor={epsilon_schedule: linear, epsilon: 0.123}"}, "actor.epsilon applies only"},
+      {{"actor={epsilon_schedule: constant, epsilon_exponent: 1.23}"}, "actor.epsilon_exponent applies only"},
+      {{"actor={epsilon_schedule: exponential, epsilon_end: 0}"}, "above 0"},
+      {{"learner.huber_delta=1.23"}, "applies only with learner.loss=huber"},
+      {{"agents={past_share: 0.7, random_share: 0.4}"}, "must be at most 1"},
+      {{"agents.weights.Red=[a]"}, "agents.weights.Red must be text, not [a]"},
+      {{"agents.policies={a: 3}"}, "agents.policies.a must be text"},
+      {{"env.name=plugin:a.so", "env.wrappers=a:B"}, "env.wrappers applies only"}};
+  for (const auto& [overrides, message] : cases) EXPECT_THAT(Invalidity(overrides), HasSubstr(message));
+  EXPECT_EQ(Invalidity({"actor={epsilon_schedule: linear, epsilon_end: 0}", "learner={loss: huber, huber_delta: 2}",
+                        "agents={past_share: 0.9, random_share: 0.1, policies: {a: random}}"}),
+            "");
+}
+
+TEST_F(ConfigTest, AFileOfFormatOneKeepsItsEncodersAndValues) {
+  const std::string file = REPRISE_SOURCE_DIR "/tests/end_to_end/stored_runs/format-1/config.yaml";
+  const v1::RunConfig stored = LoadConfig({}, file, {}).value();
+  EXPECT_EQ(ValidateConfig(stored), absl::OkStatus());
+  EXPECT_EQ(stored.model().auto_encoders(), v1::AUTO_ENCODERS_PIXELS);
+  std::istringstream lines(Contents(file).substr(Contents(file).find('\n')));
+  for (std::string line; std::getline(lines, line);) EXPECT_THAT(ToYaml(stored), HasSubstr(line + "\n"));
+  EXPECT_EQ(CheckResumable(stored, Load(ToYaml(stored))), absl::OkStatus());
+  EXPECT_THAT(CheckResumable(stored, Load("{env.name: memory_chain, model.width: 4}")).message(),
+              testing::EndsWith("set model.auto_encoders=pixels"));
 }
 
 TEST_F(ConfigTest, ResumeNamesEveryFixedKeyThatChanged) {
@@ -206,12 +263,9 @@ v1::Value RandomValue(std::mt19937& random, int depth) {
   return value;
 }
 
-TEST_F(ConfigTest, YamlHoldsEveryKeyAndReadsBackEqual) {
+TEST_F(ConfigTest, YamlReadsBackEqual) {
   Load(ToYaml({}));
-  for (const std::string& key : AllKeys(*v1::RunConfig::descriptor())) {
-    const auto next = origins_.lower_bound(key);
-    EXPECT_TRUE(next != origins_.end() && next->first.starts_with(key)) << key;
-  }
+  EXPECT_TRUE(origins_.contains("stop.updates"));
   std::mt19937 random(1);
   for (int i = 0; i < 300; ++i) {
     v1::RunConfig config;
@@ -220,6 +274,8 @@ TEST_F(ConfigTest, YamlHoldsEveryKeyAndReadsBackEqual) {
     config.mutable_learner()->set_discount(std::uniform_real_distribution<double>()(random));
     (*config.mutable_env()->mutable_args())[RandomText(random)] = RandomValue(random, 3);
     *config.mutable_env()->add_wrappers() = RandomValue(random, 2);
+    (*config.mutable_model()->mutable_encoders())[RandomText(random)].set_width(i);
+    config.mutable_env()->add_without_keys(RandomText(random));
     const std::string yaml = ToYaml(config);
     const v1::RunConfig read = Load(yaml);
     ASSERT_TRUE(MessageDifferencer::Equivalent(config, read)) << yaml;
