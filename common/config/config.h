@@ -15,9 +15,9 @@ namespace reprise {
 // Where each key was last set, such as "run.yaml:12".
 using KeyOrigins = std::map<std::string, std::string>;
 
-// Lays the YAML `file` over `base`, and then each "key=value" of `overrides`, in order. Checks each key on its own;
-// an error names the file and line, or the override. docs/configuration.md has the syntax.
-// The result has its algorithm's defaults, and no key that the algorithm does not read.
+// Lays the YAML or RL4J `file` over `base`, and then each "key=value" of `overrides`, in order. Checks each key on its
+// own; an error names the file and line, or the override. docs/configuration.md has the syntax. The result has its
+// algorithm's defaults, and no key that the algorithm does not read.
 absl::StatusOr<v1::RunConfig> LoadConfig(v1::RunConfig base, const std::optional<std::filesystem::path>& file,
                                          absl::Span<const std::string> overrides, KeyOrigins* origins = nullptr);
 

@@ -13,6 +13,7 @@
 #include "common/config/keys.h"
 #include "common/config/layer.h"
 #include "common/config/nearest.h"
+#include "common/config/rl4j.h"
 #include "common/config/yaml_tree.h"
 #include "utf8_validity.h"
 
@@ -45,6 +46,10 @@ absl::StatusOr<AppliedFile> ApplyFile(const std::filesystem::path& path, v1::Run
   Layer layer(path, /*has_lines=*/true);
   if (root->kind != Kind::kMap && root->kind != Kind::kNull) {
     return layer.Error(*root, "a configuration is made of lines such as 'key: value'");
+  }
+  if (IsRl4jFile(*root)) {
+    ABSL_ASSIGN_OR_RETURN(KeyOrigins origins, ApplyRl4jFile(path, *root, config));
+    return AppliedFile{std::move(origins), {config.algorithm()}};
   }
   const auto version = std::ranges::find(root->children, kConfigVersionKey, &YamlNode::key);
   const bool from_a_run = version != root->children.end();
