@@ -20,6 +20,8 @@ struct PoolOptions {
   // Without it the spec has no state, even if the environment has one.
   bool wants_state = false;
   bool render = false;
+  // Whether Python hosts share this process's terminal, so that breakpoints work.
+  bool foreground = false;
   // Where `remote` environments dial in.
   std::string listen_address;
 };

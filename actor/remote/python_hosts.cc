@@ -65,16 +65,21 @@ absl::StatusOr<std::unique_ptr<PythonHosts>> PythonHosts::Start(const PoolOption
   task.set_address(address);
   *task.mutable_env() = options.env;
   task.set_evaluation(options.evaluation);
+  task.set_wants_state(options.wants_state);
+  task.set_foreground(options.foreground);
   for (int done = 0; done < options.copies; done += task.seeds_size()) {
     task.set_host(static_cast<int>(all->hosts_.size()));
     task.set_first_copy(options.first_copy + done);
+    task.set_render(options.render && done == 0);
     task.clear_seeds();
     for (int copy = 0; copy < std::min(share, options.copies - done); ++copy) {
       task.add_seeds(ClientSeed(CopySeed(options, task.first_copy() + copy)));
     }
     const std::filesystem::path path = folder.path() / absl::StrCat("host-", task.host());
     ABSL_RETURN_IF_ERROR(WriteTask(task, path));
-    auto process = Subprocess::Start({{all->interpreter_, "-u", "-m", "reprise.host", path}, environment});
+    auto process = Subprocess::Start({.arguments = {all->interpreter_, "-u", "-m", "reprise.host", path},
+                                      .environment = environment,
+                                      .foreground = options.foreground});
     if (!process.ok()) {
       return absl::FailedPreconditionError(absl::StrCat(process.status().message(), ". ", kInterpreterHint));
     }

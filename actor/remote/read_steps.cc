@@ -44,7 +44,10 @@ absl::Status CopyObservations(const v1::Steps& steps, const v1::EnvironmentSpec&
         absl::StrCat("expected ", step.observations[key].size(), " bytes for ", step.present.size(), " x ",
                      Describe(spec.observations(key).tensor()), ", received ", steps.observations(key).size()));
   }
-  return absl::OkStatus();
+  if (!spec.has_state() || CopyWhole(steps.state(), step.observations.back())) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat("expected ", step.observations.back().size(), " bytes for ",
+                                                 step.present.size() / spec.agent_count(), " x ",
+                                                 Describe(spec.state().tensor()), ", received ", steps.state().size()));
 }
 
 absl::Status CopyInfos(const v1::Steps& steps, int copies, Timestep& step) {

@@ -16,6 +16,7 @@
 #include "common/base/status.h"
 #include "common/process/private_folder.h"
 #include "common/process/stop_signal.h"
+#include "common/spec/agents.h"
 #include "common/spec/spec.h"
 
 namespace reprise {
@@ -121,7 +122,7 @@ class StreamPool final : public EnvironmentPool {
   absl::Status Admit(const std::shared_ptr<ClientStream>& stream) {
     const v1::Join& join = stream->request()->join();
     ABSL_RETURN_IF_ERROR(WithContext(CheckJoin(*stream->request()), "environment '" + options_.env.name() + "'"));
-    if (spec_.observations().empty()) spec_ = join.spec();
+    if (spec_.observations().empty()) spec_ = Wanted(join.spec());
     const auto [index, first_copy] = Place(join);
     Group& group = groups_[index];
     group = {stream, std::make_unique<Referee>(options_.env, spec_, first_copy, join.copies())};
@@ -134,7 +135,8 @@ class StreamPool final : public EnvironmentPool {
                                         ? CopySeed(options_, first_copy + copy)
                                         : DeriveSeed(CopySeed(options_, options_.first_copy), seeds_given_++)));
     }
-    response.mutable_actions()->resize(group.referee->step().present.size() * sizeof(int32_t));
+    response.mutable_actions()->resize(group.referee->step().present.size() * ActionWords(spec_) * sizeof(int32_t));
+    response.set_render(options_.render && first_copy == options_.first_copy);
     SendCommands(group);
     return absl::OkStatus();
   }
@@ -145,11 +147,16 @@ class StreamPool final : public EnvironmentPool {
     const v1::Join& join = request.join();
     ABSL_RETURN_IF_ERROR(Validate(join.spec()));
     ABSL_RETURN_IF_ERROR(CheckGroupSize(join.spec(), join.copies()));
-    ABSL_RETURN_IF_ERROR(ExpectSameSpec(spec_.observations().empty() ? join.spec() : spec_, join.spec()));
+    if (!spec_.observations().empty()) ABSL_RETURN_IF_ERROR(ExpectSameSpec(spec_, Wanted(join.spec())));
     if (hosts_ != nullptr && (join.host() < 0 || join.host() >= groups_.size() || groups_[join.host()].referee)) {
       return absl::InvalidArgumentError(absl::StrCat("host ", join.host(), " was not expected"));
     }
     return absl::OkStatus();
+  }
+
+  v1::EnvironmentSpec Wanted(v1::EnvironmentSpec spec) const {
+    if (!options_.wants_state) spec.clear_state();
+    return spec;
   }
 
   // A newcomer's group, and the index of its first copy.
@@ -171,6 +178,9 @@ class StreamPool final : public EnvironmentPool {
       return absl::AbortedError(absl::StrCat(group.referee->Where(copy), ": ", request.failure().message()));
     }
     if (!request.has_steps()) return absl::InvalidArgumentError("every message after the first must be Steps");
+    if (group.stream->response().render() && request.steps().has_rendering()) {
+      group.referee->step().rendering = request.steps().rendering();
+    }
     ABSL_RETURN_IF_ERROR(ReadSteps(request.steps(), spec_, *group.referee));
     group.stream->response().clear_seeds();
     ready_.push_back(index);

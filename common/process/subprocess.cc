@@ -50,12 +50,14 @@ absl::StatusOr<std::unique_ptr<Subprocess>> Subprocess::Start(const SubprocessOp
   if (pipe2(report, O_CLOEXEC) != 0) return absl::ErrnoToStatus(errno, failure);
   const pid_t pid = fork();
   if (pid == 0) {
-    setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     if (getppid() != parent) _exit(1);
-    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-    dup2(output, STDOUT_FILENO);
-    dup2(output, STDERR_FILENO);
+    if (!options.foreground) {
+      setpgid(0, 0);
+      dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+      dup2(output, STDOUT_FILENO);
+      dup2(output, STDERR_FILENO);
+    }
     execvpe(arguments[0], arguments.data(), environment.data());
     const int error = errno;
     _exit(write(report[1], &error, sizeof(error)) < 0 ? 2 : 1);
@@ -71,6 +73,7 @@ absl::StatusOr<std::unique_ptr<Subprocess>> Subprocess::Start(const SubprocessOp
 
 Subprocess::~Subprocess() {
   kill(-pid_, SIGKILL);
+  kill(pid_, SIGKILL);  // One in the foreground leads no group.
   TEMP_FAILURE_RETRY(waitpid(pid_, nullptr, 0));
 }
 

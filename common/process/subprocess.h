@@ -20,6 +20,8 @@ struct SubprocessOptions {
   std::vector<std::string> environment;
   // Takes the child's standard output and error. With -1 both go to this process's standard error.
   int output_descriptor = -1;
+  // Keeps this process's group, input and output instead, so that the child can read from the terminal.
+  bool foreground = false;
 };
 
 // A child in a process group of its own, so that Ctrl-C reaches only its parent. It gets SIGTERM when the thread

@@ -15,7 +15,8 @@ def _end_with_parent(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(1)
     time.sleep(_ORPHAN_GRACE_SECONDS)
-    os.killpg(0, signal.SIGKILL)
+    # In the foreground, the process group is the terminal's job and not this host's own.
+    os.kill(0 if os.getpgrp() == os.getpid() else os.getpid(), signal.SIGKILL)
 
 
 def main() -> int:

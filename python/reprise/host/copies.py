@@ -1,108 +1,130 @@
 """Resets and steps a host's copies as the actor commands."""
 
-import reprlib
-from array import array
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
+from reprise.host.actions import Words
+from reprise.host.batch import Batch, Seat
 from reprise.host.errors import UsageError
-from reprise.host.make import Env
-from reprise.host.spaces import MASK_KEY, as_reward, encode_mask, lay_out
-from reprise.v1.environment_pb2 import COMMAND_LAST_STEP, COMMAND_RESET, PlayRequest, PlayResponse
-from reprise.v1.tensor_pb2 import STANDING_RUNNING, STANDING_TERMINATED, STANDING_TRUNCATED
+from reprise.host.games.game import Game
+from reprise.host.layout import Layout, lay_out, state_leaf
+from reprise.host.render import to_rendering
+from reprise.host.spaces import MASK_KEY
+from reprise.v1.environment_pb2 import COMMAND_LAST_STEP, COMMAND_RESET, PlayRequest, PlayResponse, Steps
+from reprise.v1.host_pb2 import HostTask
+from reprise.v1.tensor_pb2 import STANDING_RUNNING
+
+_MAX_INFOS = 1024
 
 
 class Copies:
-    def __init__(self, envs: Sequence[Env]) -> None:
-        layouts = [lay_out(env.observation_space, env.action_space) for env in envs]
+    def __init__(self, games: Sequence[Game], task: HostTask) -> None:
+        layouts = [lay_out(game.spaces, task.env.without_keys) for game in games]
+        for game, layout in zip(games, layouts, strict=True):
+            if not _alike(layout, layouts[0]):
+                raise UsageError(f"all copies must have the same spaces, but {games[0]} is not {game}")
         self.spec = layouts[0].spec
-        for env, layout in zip(envs, layouts, strict=True):
-            if layout.spec != self.spec:
-                raise UsageError(f"all copies must have the same spaces, but {_spaces(envs[0])} is not {_spaces(env)}")
+        self.spec.turn_based = games[0].turn_based and self.spec.agent_count > 1
+        self.spec.competitive = games[0].competitive and self.spec.agent_count > 1
+        # Every copy is asked, as the answer may take a reset, and none may depend on its place in a process.
+        state_space = [game.state_space() for game in games][0] if task.wants_state else None
+        self._state = None if state_space is None else state_leaf(state_space)
+        if self._state:
+            self.spec.state.CopyFrom(self._state.spec)
+        self._repeats = max(task.env.frame_skip, 1) - 1
+        if self._repeats:
+            games[0].check_frame_skip()
+
         # The copy that is at work, and so at fault if `obey` raises.
         self.current = 0
-        self._copies = [
-            (copy, env.reset, env.step, layout.first_action, layout.encoders)
-            for copy, (env, layout) in enumerate(zip(envs, layouts, strict=True))
-        ]
-        self._keys = len(self.spec.observations)
-        self._actions: int = self.spec.action_count
-        self._observation_may_hold_mask = isinstance(envs[0].observation_space, spaces.Dict)
-        self._no_rewards = bytes(4 * len(envs))
-        self._all_running = bytes([STANDING_RUNNING]) * len(envs)
+        self._games = games
+        self._numbered = list(enumerate(games))
+        self._batch = Batch(layouts[0], len(games))
+        self._agents = len(layouts[0].agents)
+        self._decoders = [agent.actions.decode for agent in layouts[0].agents]
+        self._leaving: list[Seat] = []
+        for copy, (game, layout) in enumerate(zip(games, layouts, strict=True)):
+            first = copy * self._agents
+            game.seat([Seat(self._batch, agent, index, first + index) for index, agent in enumerate(layout.agents)])
 
     def obey(self, response: PlayResponse) -> PlayRequest:
-        """The hot loop. It is one function because a call costs a few percent of a quick environment's step."""
+        """The hot loop: each call in it costs a percent or two of a quick environment's step."""
         request = PlayRequest()
         steps = request.steps
-        parts: list[bytes] = []  # [copies, keys]
-        rewards = array("f", self._no_rewards)
-        standings = bytearray(self._all_running)
-        masks: dict[int, bytes] = {}
-        observation_may_hold_mask = self._observation_may_hold_mask
-        work = zip(self._copies, response.commands, array("i", response.actions), strict=False)
-        for (copy, reset, step, first_action, encoders), command, action in work:
+        while self._leaving:
+            self._leaving.pop().vacate()
+        words = np.frombuffer(response.actions, np.int32).reshape(len(self._games), self._agents, -1)
+        all_actions = zip(*[decode(words[:, agent]) for agent, decode in enumerate(self._decoders)], strict=True)
+        ended, repeats, state = self._batch.ended, self._repeats, self._state
+        states = []
+        for (copy, game), command, actions in zip(self._numbered, response.commands, all_actions, strict=True):
             self.current = copy
             if command == COMMAND_RESET:
-                started = reset(seed=response.seeds[copy]) if response.seeds else reset()
-                if not (isinstance(started, (tuple, list)) and len(started) == 2 and isinstance(started[1], Mapping)):
-                    raise _wrong_result("reset", "(observation, info)", started)
-                observation, info = started
+                for seat in game.seats.values():
+                    seat.vacate()
+                    seat.finished = False
+                game.reset(response.seeds[copy] if response.seeds else None)
+            elif repeats:
+                self._repeat(game, actions, words[copy])
             else:
-                stepped = step(action + first_action)
-                try:
-                    observation, reward, terminated, truncated, info = stepped
-                except (TypeError, ValueError):
-                    raise _wrong_result("step", "(observation, reward, terminated, truncated, info)", stepped) from None
-                try:
-                    rewards[copy] = reward  # type: ignore[call-overload]
-                except TypeError:
-                    rewards[copy] = as_reward(reward)
-                if terminated or truncated:
-                    standings[copy] = STANDING_TERMINATED if terminated else STANDING_TRUNCATED
-                if info and (terminated or truncated or command == COMMAND_LAST_STEP):
-                    for name, value in _numbers(info):
-                        steps.infos.add(copy=copy, name=name, value=value)
-            for encode in encoders:
-                parts.append(encode(observation))
-            if info or observation_may_hold_mask:
-                mask = observation.get(MASK_KEY) if isinstance(observation, dict) else None
-                if mask is None and info:
-                    mask = info.get(MASK_KEY)
-                if mask is not None:
-                    masks[copy] = encode_mask(mask, self._actions)
+                game.step(actions)
+            if ended or command == COMMAND_LAST_STEP:
+                self._conclude(game, command, steps)
+            if state:
+                states.append(state.encode(game.state()))
 
-        for key in range(self._keys):
-            steps.observations.append(b"".join(parts[key :: self._keys]))
-        steps.rewards = rewards.tobytes()
-        steps.standings = bytes(standings)
-        if masks:
-            all_legal = b"\1" * self._actions
-            steps.legal = b"".join([masks.get(copy, all_legal) for copy in range(len(standings))])
+        self._batch.flush(steps)
+        if state:
+            steps.state = b"".join(states)
+        if response.render:
+            self.current = 0
+            steps.rendering.CopyFrom(to_rendering(self._games[0].render(), self._games[0].env))
         return request
+
+    def _standings(self) -> bytearray:
+        return self._batch.standings[self.current * self._agents : (self.current + 1) * self._agents]
+
+    def _repeat(self, game: Game, actions: Sequence[Any], words: Words) -> None:
+        """Stops early if an agent leaves or joins, or an action is no longer legal."""
+        standings = self._standings()
+        choices = [(seat, words[seat.index].tolist()) for seat in game.seats.values() if seat.playing]
+        game.step(actions)
+        for _ in range(self._repeats):
+            if self._standings() != standings or not all(seat.actions.allows(seat.legal, own) for seat, own in choices):
+                return
+            game.step(actions)
+
+    def _conclude(self, game: Game, command: int, steps: Steps) -> None:
+        if STANDING_RUNNING in self._standings():
+            if command != COMMAND_LAST_STEP:
+                self._leaving += self._batch.ended
+                self._batch.ended.clear()
+                return
+            game.cut()
+        self._batch.ended.clear()
+        if game.info and isinstance(game.info, Mapping):
+            for name, value in islice(_numbers(game.info), _MAX_INFOS):
+                steps.infos.add(copy=self.current, name=name, value=value)
+
+
+def _alike(one: Layout, other: Layout) -> bool:
+    pairs = zip(one.agents, other.agents, strict=False)
+    return one.spec == other.spec and all(first.actions.space == second.actions.space for first, second in pairs)
 
 
 def _numbers(info: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, float]]:
     for key, value in info.items():
         name = f"{prefix}{key}"
-        if isinstance(value, Mapping):
-            yield from _numbers(value, f"{name}/")
-        elif name == MASK_KEY:
+        if key == MASK_KEY:
             continue
+        elif isinstance(value, Mapping):
+            yield from _numbers(value, f"{name}/")
         elif isinstance(value, (np.ndarray, np.generic)):
             if value.size == 1 and value.dtype.kind in "biuf":
                 yield name, float(value.item())
         elif isinstance(value, Real):
             yield name, float(value)
-
-
-def _spaces(env: Env) -> str:
-    return f"{env.observation_space} with {env.action_space}"
-
-
-def _wrong_result(method: str, expected: str, result: object) -> UsageError:
-    return UsageError(f"{method}() must return {expected}, but returned {reprlib.repr(result)}")
