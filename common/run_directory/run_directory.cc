@@ -104,7 +104,8 @@ absl::Status RunDirectory::RetireBestCheckpoint(int64_t epoch) const {
 
 void RunDirectory::RemoveResults() const {
   std::error_code ignored;
-  for (const std::filesystem::path& result : {config(), checkpoints(), metrics(), episodes(), tensorboard()}) {
+  for (const std::filesystem::path& result :
+       {config(), checkpoints(), metrics(), episodes(), learning_curve(), tensorboard()}) {
     std::filesystem::remove_all(result, ignored);
   }
 }

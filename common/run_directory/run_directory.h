@@ -48,6 +48,7 @@ class RunDirectory {
   std::filesystem::path best_checkpoint() const { return checkpoints() / "best.safetensors"; }
   std::filesystem::path metrics() const { return path_ / "metrics.jsonl"; }
   std::filesystem::path episodes() const { return path_ / "episodes.jsonl"; }
+  std::filesystem::path learning_curve() const { return path_ / "learning_curve.svg"; }
   std::filesystem::path tensorboard() const { return path_ / "tensorboard"; }
   std::filesystem::path logs() const { return path_ / "logs"; }
   std::filesystem::path summary() const { return path_ / "summary.json"; }
