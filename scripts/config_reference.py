@@ -75,7 +75,7 @@ so give one after it, with any other key.
 | `updateStart` | `10` | `actor.epsilon_delay_steps`, and `replay.min_items` = `updateStart` + `batchSize` |
 | `rewardFactor` | `1` | `learner.reward_factor`. Reported returns stay raw. |
 | `gamma` | `0.99` | `learner.discount` |
-| `errorClamp` | `1` | `learner.huber_delta`. `"NaN"` and `"Infinity"` give the squared loss. \
+| `errorClamp` | `1` | `learner.huber_delta`. `"NaN"`, `"Infinity"` and values over 1e30 give the squared loss. \
 0, with which nothing is learnt, is refused. |
 | `minEpsilon` | `0.1` | `actor.epsilon_end` of a linear schedule from 1 |
 | `epsilonNbStep` | `10000` | `actor.epsilon_steps` = `epsilonNbStep` × (1 - `minEpsilon`), for the same slope |
@@ -83,8 +83,9 @@ so give one after it, with any other key.
 
 One actor steps one copy, targets take one step, and there is no dueling, rescaling, normalisation or gradient clipping.
 RL4J's file holds no network, so it gets that of RL4J's CartPole example: three ReLU layers of 16 (`model.width=16`,
-`model.encoder_layers=2` and the head's), a constant `learner.learning_rate=0.0005`, and `learner.weight_decay=0.001`.
-DL4J divides the squared error by the number of actions, so with A actions its `l2` is a `weight_decay` of `l2` × A / 2.
+`model.encoder_layers=2` and the head's), a constant `learner.learning_rate=0.0005`, and L2 of 0.001. That L2 counts
+against the batch's summed gradient, as in older versions of DL4J, so `learner.weight_decay` = 0.001 / `batchSize`.
+Against the mean, as in newer ones, it outweighs the example's rewards of 0.01.
 
 An override changes only its own key: to keep one update for each step, set `replay.ratio` with `learner.batch_items`.
 """

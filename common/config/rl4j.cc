@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <string_view>
@@ -42,14 +43,13 @@ constexpr auto kFields = std::to_array<Field>({
     {"doubleDQN", "learner.double_q", "false"},
 });
 
-// How RL4J learns, and the network of its CartPole example. DL4J adds l2 times each weight to the gradient of the
-// batch's mean of the squared error over the number of actions. With two actions, that is our weight_decay.
+// How RL4J learns, and the network of its CartPole example.
 constexpr std::string_view kImplied = R"(
 algorithm: dqn
 model: {core: none, width: 16, encoder_layers: 2, dueling: false, normalize_observations: false}
 actor: {count: 1, env_copies: 1, epsilon_schedule: linear, epsilon_start: 1}
 replay: {shards: 1, sampling: uniform, burn_in_rows: 0, period_rows: 1}
-learner: {learning_rate: 0.0005, learning_rate_decay_updates: 0, weight_decay: 0.001, max_gradient_norm: 0,
+learner: {learning_rate: 0.0005, learning_rate_decay_updates: 0, max_gradient_norm: 0,
           loss: huber, return_steps: 1, target_step: 1, value_rescaling: false, normalize_rewards: false}
 )";
 
@@ -67,7 +67,9 @@ absl::Status RefuseUnknownField(const std::string& path, const YamlNode& entry) 
 // The field's value as the setting of one of our keys.
 YamlNode Translate(const Field& field, YamlNode value) {
   value.key = field.key;
-  if (field.name == "errorClamp" && (value.text == "NaN" || value.text == "Infinity")) {
+  constexpr double kLargestClamp = 1e30;
+  if (double clamp = 0; field.name == "errorClamp" && absl::SimpleAtod(value.text, &clamp) &&
+                        (std::isnan(clamp) || clamp > kLargestClamp)) {
     return {.kind = Kind::kPlain, .text = "squared", .key = "learner.loss"};
   }
   if (int64_t seed = 0; field.name == "seed" && absl::SimpleAtoi(value.text, &seed)) {
@@ -85,6 +87,9 @@ void Derive(v1::RunConfig& config, KeyOrigins& origins) {
   config.mutable_replay()->set_min_items(
       std::min(config.actor().epsilon_delay_steps(), std::numeric_limits<int64_t>::max() - batch) + batch);
   origins["replay.min_items"] = origins.at("actor.epsilon_delay_steps");
+  // The example's L2 was chosen when DL4J added it to the batch's summed gradient. Added to the mean, it outweighs the
+  // example's rewards of 0.01, and nothing is learnt.
+  config.mutable_learner()->set_weight_decay(0.001 / batch);
   // Its ε would reach 0 after epsilonNbStep steps, and stops at minEpsilon on the way.
   config.mutable_actor()->set_epsilon_steps(config.actor().epsilon_steps() * (1 - config.actor().epsilon_end()));
 }

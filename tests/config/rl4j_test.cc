@@ -42,6 +42,7 @@ TEST_F(Rl4jTest, EachFieldKeepsItsMeaning) {
   EXPECT_EQ(learner.loss(), v1::LOSS_HUBER);
   EXPECT_EQ(learner.huber_delta(), 1);
   EXPECT_TRUE(learner.double_q());
+  EXPECT_EQ(learner.weight_decay(), 0.001 / 32);
 
   const v1::ActorConfig& actor = config.actor();
   EXPECT_EQ(actor.epsilon_schedule(), v1::EPSILON_SCHEDULE_LINEAR);
@@ -66,7 +67,7 @@ TEST_F(Rl4jTest, ReadsWhatJavaWrites) {
   EXPECT_EQ(sparse.learner().target_period_updates(), 100);
   EXPECT_FALSE(sparse.learner().double_q());
   EXPECT_GT(Load(R"({"seed":-5,"maxStep":9})").seed(), 0);
-  for (const std::string unclamped : {R"("NaN")", "NaN", R"("Infinity")"}) {
+  for (const std::string unclamped : {R"("NaN")", "NaN", R"("Infinity")", "1.7976931348623157E308"}) {
     const std::string json = R"({"errorClamp":)" + unclamped + "}";
     EXPECT_EQ(Load(json).learner().loss(), v1::LOSS_SQUARED);
     EXPECT_EQ(Invalidity(json, {"env.name=a"}), "");
