@@ -19,6 +19,8 @@ dependencies:
   - cli11=2.7.2
   - yaml-cpp=0.8.0
   - nlohmann_json=3.12.0
+  - symengine=0.14.0
+  - giflib=6.1.3
   - gtest=1.18.0
   - python=3.12
   - uv=0.12.21

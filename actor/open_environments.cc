@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "actor/envs/builtin_pool.h"
+#include "actor/envs/preprocessing.h"
 #include "actor/remote/stream_pool.h"
 #include "common/base/status.h"
 
@@ -12,6 +13,7 @@ namespace reprise {
 namespace {
 
 constexpr std::string_view kRemote = "remote";
+constexpr std::string_view kPlugin = "plugin:";
 constexpr std::string_view kPython = "python:";
 
 bool IsPython(std::string_view name) {
@@ -50,17 +52,31 @@ absl::Status CheckPythonConfig(const v1::EnvConfig& env) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::unique_ptr<EnvironmentPool>> OpenPool(const PoolOptions& options) {
+  const std::string_view name = options.env.name();
+  if (IsPython(name)) return OpenPythonPool(options);
+  if (name == kRemote) return OpenRemotePool(options);
+  if (name.starts_with(kPlugin)) return OpenPluginPool(options, name.substr(kPlugin.size()));
+  return OpenBuiltinPool(options);
+}
+
 }  // namespace
 
 absl::Status CheckEnvConfig(const v1::EnvConfig& env) {
+  if (!env.resize().empty() && env.resize_size() != 2) {
+    return absl::InvalidArgumentError("env.resize must be a height and a width, as in [84, 84]");
+  }
   if (IsPython(env.name())) return CheckPythonConfig(env);
   const auto refuse = [&](std::string_view key) {
     return absl::InvalidArgumentError(absl::StrCat(key, " does not apply to environment '", env.name(), "'"));
   };
-  if (env.name() != kRemote) {
+  if (env.name() == kRemote) {
+    if (!env.args().empty()) return refuse("env.args");
+    if (env.frame_skip() != 1) return refuse("env.frame_skip");
+  } else if (env.name() == kPlugin) {
+    return absl::InvalidArgumentError("env.name 'plugin:' is not of the form plugin:PATH");
+  } else if (!env.name().starts_with(kPlugin)) {
     ABSL_RETURN_IF_ERROR(FindBuiltin(env).status());
-  } else if (!env.args().empty()) {
-    return refuse("env.args");
   }
   if (!env.wrappers().empty()) return refuse("env.wrappers");
   if (env.copies_per_process() != 0) return refuse("env.copies_per_process");
@@ -71,9 +87,11 @@ bool ShowsItsWork(const v1::EnvConfig& env) { return env.name() == "equation"; }
 
 absl::StatusOr<std::unique_ptr<EnvironmentPool>> OpenEnvironments(const PoolOptions& options) {
   ABSL_RETURN_IF_ERROR(CheckEnvConfig(options.env));
-  if (IsPython(options.env.name())) return OpenPythonPool(options);
-  if (options.env.name() == kRemote) return OpenRemotePool(options);
-  return OpenBuiltinPool(options);
+  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<EnvironmentPool> pool, OpenPool(options));
+  v1::EnvConfig remaining = options.env;
+  // A Python host does not even send those keys.
+  if (IsPython(remaining.name())) remaining.clear_without_keys();
+  return WithPreprocessing(std::move(pool), remaining);
 }
 
 }  // namespace reprise

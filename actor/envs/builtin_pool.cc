@@ -7,6 +7,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "actor/envs/builtin/list.h"
+#include "actor/envs/frame_skip.h"
+#include "actor/envs/plugin/plugin.h"
 #include "actor/envs/referee.h"
 #include "common/base/status.h"
 #include "common/config/nearest.h"
@@ -15,22 +17,19 @@
 namespace reprise {
 namespace {
 
-v1::EnvironmentSpec WantedSpec(v1::EnvironmentSpec spec, const PoolOptions& options) {
-  if (!options.wants_state) spec.clear_state();
-  return spec;
-}
-
 class BuiltinPool final : public EnvironmentPool {
  public:
   BuiltinPool(const PoolOptions& options, const EnvironmentKind& kind)
-      : spec_(WantedSpec(kind.spec, options)),
+      : spec_(kind.spec),
         renders_(options.render && options.first_copy == 0),
         words_per_copy_(spec_.agent_count() * ActionWords(spec_)),
         referee_(options.env, spec_, options.first_copy, options.copies) {
     copies_.reserve(options.copies);
     for (int copy = 0; copy < options.copies; ++copy) {
-      copies_.push_back({kind.make(), Random(CopySeed(options, options.first_copy + copy)),
-                         CopyStep(spec_, referee_.step(), copy, status_)});
+      const uint64_t seed = CopySeed(options, options.first_copy + copy);
+      copies_.push_back({kind.make(), Random(seed), CopyStep(spec_, referee_.step(), copy, status_)});
+      copies_[copy].environment->Start(options.first_copy + copy, seed, options.evaluation, copies_[copy].out);
+      if (Failed(copy)) return;
     }
     Obey({});
   }
@@ -99,6 +98,13 @@ class BuiltinPool final : public EnvironmentPool {
   bool ready_ = false;
 };
 
+absl::StatusOr<std::unique_ptr<EnvironmentPool>> OpenPool(const PoolOptions& options, EnvironmentKind kind) {
+  ABSL_ASSIGN_OR_RETURN(kind, WithFrameSkip(std::move(kind), options.env.frame_skip()));
+  if (!options.wants_state) kind.spec.clear_state();
+  ABSL_RETURN_IF_ERROR(CheckGroupSize(kind.spec, options.copies));
+  return std::make_unique<BuiltinPool>(options, kind);
+}
+
 }  // namespace
 
 absl::StatusOr<EnvironmentKind> FindBuiltin(const v1::EnvConfig& env) {
@@ -120,9 +126,16 @@ absl::StatusOr<EnvironmentKind> FindBuiltin(const v1::EnvConfig& env) {
 }
 
 absl::StatusOr<std::unique_ptr<EnvironmentPool>> OpenBuiltinPool(const PoolOptions& options) {
-  ABSL_ASSIGN_OR_RETURN(const EnvironmentKind kind, FindBuiltin(options.env));
-  ABSL_RETURN_IF_ERROR(CheckGroupSize(kind.spec, options.copies));
-  return std::make_unique<BuiltinPool>(options, kind);
+  ABSL_ASSIGN_OR_RETURN(EnvironmentKind kind, FindBuiltin(options.env));
+  return OpenPool(options, std::move(kind));
+}
+
+absl::StatusOr<std::unique_ptr<EnvironmentPool>> OpenPluginPool(const PoolOptions& options, std::string_view path) {
+  Arguments arguments(options.env);
+  absl::StatusOr<EnvironmentKind> kind = LoadPlugin(path, arguments);
+  arguments.Refuse(kind.status());
+  ABSL_RETURN_IF_ERROR(arguments.Finish());
+  return OpenPool(options, *std::move(kind));
 }
 
 }  // namespace reprise

@@ -73,9 +73,10 @@ class Random {
   int Below(int count) { return static_cast<int>(((Bits() >> 32) * count) >> 32); }
   // In [0, 1).
   float Uniform() { return static_cast<float>(Bits() >> 40) * 0x1p-24F; }
-  uint64_t Bits() { return DeriveSeed(seed_, draws_++); }
 
  private:
+  uint64_t Bits() { return DeriveSeed(seed_, draws_++); }
+
   uint64_t seed_;
   uint64_t draws_ = 0;
 };
@@ -85,6 +86,8 @@ class Environment {
  public:
   virtual ~Environment() = default;
 
+  // Once, before the first reset. `index` is run-wide, and `random` already follows from `seed`.
+  virtual void Start(int index, uint64_t seed, bool evaluation, const CopyStep& out) {}
   virtual void Reset(Random& random, const CopyStep& out) = 0;
   // `actions` is [A, ActionWords], and legal for the agents that are running.
   virtual void Step(absl::Span<const int32_t> actions, Random& random, const CopyStep& out) = 0;

@@ -43,6 +43,17 @@ class CuedCatch final : public Environment {
 
   void Report(const CopyStep& out) const override { out.AddInfo("success", Score()); }
 
+  std::optional<v1::Rendering> Render(const CopyStep& step) const override {
+    v1::Rendering picture;
+    for (const char shade : absl::MakeSpan(step.observation<char>(), size_t{kSide} * kSide)) {
+      picture.mutable_pixels()->append(3, shade);
+    }
+    picture.set_height(kSide);
+    picture.set_width(kSide);
+    picture.set_frames_per_second(8);
+    return picture;
+  }
+
  private:
   float Score() const { return steps_ == kSteps && paddle_ == balls_[cue_] ? 1 : 0; }
 

@@ -15,12 +15,19 @@ struct Builtin {
 };
 
 DescribeBuiltin DescribeCartPole, DescribeStatelessCartPole, DescribeMemoryChain, DescribeNim, DescribeCuedCatch,
-    DescribeSignalMatch;
+    DescribeSignalMatch, DescribeRecallAndLook, DescribeEquation, DescribeTwoStep, DescribeTicTacToe;
 
 inline constexpr Builtin kBuiltins[] = {
-    {"cartpole", DescribeCartPole},        {"stateless_cartpole", DescribeStatelessCartPole},
-    {"memory_chain", DescribeMemoryChain}, {"nim", DescribeNim},
-    {"cued_catch", DescribeCuedCatch},     {"signal_match", DescribeSignalMatch},
+    {"cartpole", DescribeCartPole},
+    {"stateless_cartpole", DescribeStatelessCartPole},
+    {"memory_chain", DescribeMemoryChain},
+    {"nim", DescribeNim},
+    {"cued_catch", DescribeCuedCatch},
+    {"signal_match", DescribeSignalMatch},
+    {"recall_and_look", DescribeRecallAndLook},
+    {"equation", DescribeEquation},
+    {"two_step", DescribeTwoStep},
+    {"tictactoe", DescribeTicTacToe},
 };
 
 }  // namespace reprise
