@@ -2,6 +2,7 @@
 
 #include <ATen/Context.h>
 #include <ATen/ops/empty.h>
+#include <ATen/ops/tensor.h>
 #include <c10/core/InferenceMode.h>
 #include <c10/core/StreamGuard.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
@@ -47,6 +48,8 @@ at::Tensor Device::Empty(at::IntArrayRef shape, at::ScalarType type) const {
 at::Tensor Device::HostEmpty(at::IntArrayRef shape, at::ScalarType type) const {
   return at::empty(shape, at::TensorOptions(type).pinned_memory(is_cuda()));
 }
+
+at::Tensor Device::Integers(at::ArrayRef<int32_t> values) const { return at::tensor(values, at::kInt).to(device_); }
 
 const at::Tensor& Device::Reuse(at::Tensor& buffer, at::IntArrayRef shape, at::ScalarType type) const {
   if (!buffer.defined()) {

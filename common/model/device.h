@@ -29,6 +29,8 @@ class Device {
   at::Tensor Empty(at::IntArrayRef shape, at::ScalarType type) const;
   // Host memory that this device can copy to and from without waiting.
   at::Tensor HostEmpty(at::IntArrayRef shape, at::ScalarType type) const;
+  // A copy on the device.
+  at::Tensor Integers(at::ArrayRef<int32_t> values) const;
   // Gives `buffer` this shape, with undefined contents. It keeps its memory if that is enough.
   const at::Tensor& Reuse(at::Tensor& buffer, at::IntArrayRef shape, at::ScalarType type) const;
 

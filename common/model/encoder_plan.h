@@ -9,6 +9,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "common/model/encoder_choice.h"
 #include "common/model/layout.h"
 #include "reprise/v1/config.pb.h"
 #include "reprise/v1/tensor.pb.h"
@@ -31,11 +32,64 @@ struct Source {
   int repeats = 1;
 };
 
+// A Source within an encoder.
+struct Reading {
+  // Of all its repeats.
+  int64_t elements() const;
+
+  Source source;
+  Axes axes;
+  bool normalized = false;
+  // In an MLP's row of features.
+  int first_feature = 0;
+};
+
+// A row of features as a first layer reads it: an MLP's, a whole grid, or one step of a look-back window.
+struct FeatureRow {
+  static constexpr int32_t kPadding = -1;
+
+  // Those from `used` on are always zero, so that rows are aligned.
+  int64_t size = 0;
+  int64_t used = 0;
+  // Each feature's mean, what rounding took from that, and its scale. They have no gradient, but belong to every
+  // version of the weights.
+  int64_t means = 0;
+  int64_t mean_remainders = 0;
+  int64_t scales = 0;
+  // Not for an MLP: the element that each feature comes from, and for one-hots the value that sets it.
+  std::vector<int32_t> elements;
+  std::vector<int32_t> categories;
+};
+
+// One encoder. Members that its kind has no use for are empty.
+struct EncoderPart {
+  EncoderKind kind = EncoderKind::kSharedMlp;
+  v1::Route route = v1::ROUTE_CORE;
+  int64_t width = 0;
+  // Only the shared MLP has several.
+  std::vector<Reading> readings;
+  FeatureRow features;
+  // What the first convolution sees: a grid with its padding, or the patches of pixels.
+  Axes picture;
+  std::vector<LayerPlan> convolutions;
+  std::vector<LayerPlan> dense;
+  CorePlan lookback;
+  // An embedding's rows, [categories of all elements, width].
+  int64_t table = 0;
+};
+
 struct EncoderPlan {
   // Of the encoders' outputs side by side. 0 if there are none on that route.
   int64_t Width(v1::Route route) const;
   // The keys that are read as pixels, which are stacked and stored compressed.
   std::vector<int> PixelKeys() const;
+
+  // Those of single keys in the order of the keys, and then the shared MLPs.
+  std::vector<EncoderPart> parts;
+  int stacked_frames = 1;
+  bool has_core = false;
+  // In standard deviations.
+  float clip = 0;
 };
 
 struct EncoderOptions {

@@ -1,77 +1,52 @@
 #include "common/model/encoders.h"
 
 #include <ATen/ops/cat.h>
-#include <ATen/ops/tensor.h>
 
-#include <limits>
+#include <optional>
 #include <utility>
+#include <vector>
 
 #include "common/kernels/portable/row_kernel.h"
+#include "common/model/features.h"
 #include "common/model/layers.h"
 
 namespace reprise {
 namespace {
 
-// In standard deviations.
-constexpr float kFeatureClip = 10;
-
-class FlatEncoder : public Encoder {
+class MlpEncoder : public Encoder {
  public:
-  FlatEncoder(const ModelPlan& plan, const ModelPlan::Layer& layer, const Parameters& parameters)
-      : plan_(plan), parameters_(parameters), width_(layer.inputs), dense_(parameters, layer, Dense::kHidden) {
-    for (const ModelPlan::Feature& feature : plan.features) {
-      categories_.push_back(at::tensor(feature.categories, at::kInt).to(parameters.device.torch()));
-    }
+  MlpEncoder(const EncoderPart& part, float clip, const Parameters& parameters) : features_(part, clip, parameters) {
+    for (const LayerPlan& layer : part.dense) layers_.emplace_back(parameters, layer, Dense::kHidden);
   }
 
-  const at::Tensor& Forward(const Inputs& inputs) override {
-    const Device& device = parameters_.device;
-    const auto* values = parameters_.values.const_data_ptr<float>();
-    kernels::EncodeFeatures encode{
-        .tape = inputs.tape,
-        .means = values + plan_.means,
-        .mean_remainders = values + plan_.mean_remainders,
-        .scales = values + plan_.scales,
-        .clip = plan_.config.normalize_observations() ? kFeatureClip : std::numeric_limits<float>::infinity(),
-        .used_columns = plan_.feature_count,
-        .out = AsMatrix(device.Reuse(features_, {inputs.tape.size(), width_}, device.compute_type()))};
-    for (size_t i = 0; i < plan_.features.size(); ++i) {
-      const ModelPlan::Feature& feature = plan_.features[i];
-      const bool is_action = feature.key == ModelPlan::Feature::kPreviousAction;
-      encode.sources[encode.source_count++] = {
-          .data = is_action ? inputs.tape.previous_action : inputs.observations[feature.key],
-          .element = static_cast<kernels::Element>(feature.type),
-          .elements = feature.elements,
-          .column = feature.column,
-          .categories = feature.categories.empty() ? nullptr : categories_[i].const_data_ptr<int32_t>()};
-      if (encode.source_count == encode.sources.size() || i + 1 == plan_.features.size()) {
-        device.backend().Run({encode});
-        encode.source_count = 0;
-      }
-    }
-    return dense_.Forward(features_);
+  const at::Tensor& Forward(const Inputs& inputs, bool /*keep*/) override {
+    const at::Tensor* x = &features_.Read(inputs);
+    for (Dense& layer : layers_) x = &layer.Forward(*x);
+    return *x;
   }
 
-  void Backward(const at::Tensor& dy, Stream& /*side*/) override { dense_.BackwardToWeights(dy); }
+  void Backward(const at::Tensor& dy, Stream& side) override {
+    const at::Tensor* gradient = &dy;
+    for (size_t i = layers_.size() - 1; i > 0; --i) gradient = &layers_[i].Backward(*gradient, side);
+    layers_[0].BackwardToWeights(*gradient);
+  }
 
  private:
-  const ModelPlan& plan_;
-  const Parameters& parameters_;
-  const int64_t width_;
-  std::vector<at::Tensor> categories_;
-  at::Tensor features_;
-  Dense dense_;
+  FlatFeatures features_;
+  std::vector<Dense> layers_;
 };
 
-class ImageEncoder : public Encoder {
+class ConvolutionalEncoder : public Encoder {
  public:
-  ImageEncoder(const ModelPlan& plan, size_t index, const Parameters& parameters)
-      : index_(index), dense_(parameters, plan.images[index].dense, Dense::kHidden) {
-    for (const ModelPlan::Layer& layer : plan.images[index].convolutions) convolutions_.emplace_back(parameters, layer);
+  // Pixels are Inputs::frames[`frames`].
+  ConvolutionalEncoder(const EncoderPart& part, float clip, size_t frames, const Parameters& parameters)
+      : frames_(frames), dense_(parameters, part.dense[0], Dense::kHidden) {
+    if (part.kind == EncoderKind::kGrid) grid_.emplace(part, clip, parameters);
+    for (const LayerPlan& layer : part.convolutions) convolutions_.emplace_back(parameters, layer);
   }
 
-  const at::Tensor& Forward(const Inputs& inputs) override {
-    const at::Tensor* x = &inputs.frames[index_];
+  const at::Tensor& Forward(const Inputs& inputs, bool /*keep*/) override {
+    const at::Tensor* x = grid_ ? &grid_->Read(inputs) : &inputs.frames[frames_];
     for (Convolution& convolution : convolutions_) x = &convolution.Forward(*x);
     return dense_.Forward(*x);
   }
@@ -82,9 +57,93 @@ class ImageEncoder : public Encoder {
   }
 
  private:
-  const size_t index_;
+  const size_t frames_;
+  std::optional<GatheredFeatures> grid_;
   std::vector<Convolution> convolutions_;
   Dense dense_;
+};
+
+class EmbeddingEncoder : public Encoder {
+ public:
+  EmbeddingEncoder(const EncoderPart& part, const Parameters& parameters) : part_(part), parameters_(parameters) {
+    std::vector<int32_t> starts = {0};
+    for (const int32_t count : part.readings[0].source.spec.categories()) starts.push_back(starts.back() + count);
+    elements_ = static_cast<int>(starts.size()) - 1;
+    table_size_ = starts.back() * part.width;
+    starts_ = parameters.device.Integers(starts);
+  }
+
+  const at::Tensor& Forward(const Inputs& inputs, bool /*keep*/) override {
+    const Device& device = parameters_.device;
+    const int64_t rows = inputs.tape.size();
+    device.Reuse(chosen_, {elements_, rows}, at::kInt);
+    device.Reuse(sums_, {rows, part_.width}, at::kFloat);
+    const at::Tensor& y =
+        device.compute_type() == at::kFloat ? sums_ : device.Reuse(y_, sums_.sizes(), device.compute_type());
+    device.backend().Run(
+        {kernels::Embed{.tape = inputs.tape,
+                        .values = static_cast<const int32_t*>(inputs.columns[part_.readings[0].source.column]),
+                        .elements = elements_,
+                        .starts = starts_.const_data_ptr<int32_t>(),
+                        .table = parameters_.values.const_data_ptr<float>() + part_.table,
+                        .chosen = chosen_.mutable_data_ptr<int32_t>(),
+                        .sums = sums_.mutable_data_ptr<float>(),
+                        .out = AsMatrix(y)}});
+    return y;
+  }
+
+  void Backward(const at::Tensor& dy, Stream& /*side*/) override {
+    constexpr int kTeamsOnCuda = 128;
+    const at::Tensor gradient = parameters_.gradients.narrow(0, part_.table, table_size_).zero_();
+    parameters_.device.backend().Run({kernels::EmbedGradient{.chosen = chosen_.const_data_ptr<int32_t>(),
+                                                             .elements = elements_,
+                                                             .teams = dy.is_cuda() ? kTeamsOnCuda : 1,
+                                                             .dy = AsMatrix(dy),
+                                                             .gradient = gradient.mutable_data_ptr<float>()}});
+  }
+
+ private:
+  const EncoderPart& part_;
+  const Parameters& parameters_;
+  int elements_;
+  int64_t table_size_;
+  at::Tensor starts_, chosen_, sums_, y_;
+};
+
+// Each slot's window is a sequence of its own.
+class LookbackEncoder : public Encoder {
+ public:
+  LookbackEncoder(const EncoderPart& part, float clip, const Parameters& parameters)
+      : device_(parameters.device),
+        steps_(part.readings[0].axes.height),
+        state_width_(part.lookback.StateWidth()),
+        features_(part, clip, parameters),
+        core_(parameters, part.lookback) {}
+
+  const at::Tensor& Forward(const Inputs& inputs, bool keep) override {
+    const int64_t slots = inputs.tape.size();
+    device_.Reuse(first_, {steps_, slots}, at::kByte).zero_();
+    device_.Reuse(before_, {slots, state_width_}, at::kFloat).zero_();
+    device_.Reuse(after_, before_.sizes(), at::kFloat);
+    const StatePassage state{.before = before_.const_data_ptr<float>(), .after = after_.mutable_data_ptr<float>()};
+    last_ = core_.Forward(features_.Read(inputs), first_, state, keep).narrow(0, (steps_ - 1) * slots, slots);
+    return last_;
+  }
+
+  void Backward(const at::Tensor& dy, Stream& side) override {
+    const int64_t slots = dy.size(0);
+    device_.Reuse(dy_, {steps_ * slots, dy.size(1)}, device_.compute_type()).zero_();
+    dy_.narrow(0, (steps_ - 1) * slots, slots).copy_(dy);
+    core_.Backward(dy_, side);
+  }
+
+ private:
+  const Device& device_;
+  const int64_t steps_;
+  const int64_t state_width_;
+  GatheredFeatures features_;
+  RecurrentCore core_;
+  at::Tensor first_, before_, after_, last_, dy_;
 };
 
 class JoinedEncoder : public Encoder {
@@ -92,10 +151,10 @@ class JoinedEncoder : public Encoder {
   JoinedEncoder(const Device& device, std::vector<std::unique_ptr<Encoder>> parts)
       : device_(device), parts_(std::move(parts)), outputs_(parts_.size()), gradients_(parts_.size()) {}
 
-  const at::Tensor& Forward(const Inputs& inputs) override {
+  const at::Tensor& Forward(const Inputs& inputs, bool keep) override {
     int64_t width = 0;
     for (size_t i = 0; i < parts_.size(); ++i) {
-      outputs_[i] = parts_[i]->Forward(inputs);
+      outputs_[i] = parts_[i]->Forward(inputs, keep);
       width += outputs_[i].size(1);
     }
     device_.Reuse(joined_, {inputs.tape.size(), width}, device_.compute_type());
@@ -120,13 +179,23 @@ class JoinedEncoder : public Encoder {
   at::Tensor joined_;
 };
 
+std::unique_ptr<Encoder> MakePart(const EncoderPart& part, float clip, size_t frames, const Parameters& parameters) {
+  if (part.kind == EncoderKind::kEmbedding) return std::make_unique<EmbeddingEncoder>(part, parameters);
+  if (part.kind == EncoderKind::kLookback) return std::make_unique<LookbackEncoder>(part, clip, parameters);
+  if (part.convolutions.empty()) return std::make_unique<MlpEncoder>(part, clip, parameters);
+  return std::make_unique<ConvolutionalEncoder>(part, clip, frames, parameters);
+}
+
 }  // namespace
 
-std::unique_ptr<Encoder> MakeEncoder(const ModelPlan& plan, const Parameters& parameters) {
+std::unique_ptr<Encoder> MakeEncoder(const EncoderPlan& plan, v1::Route route, const Parameters& parameters) {
   std::vector<std::unique_ptr<Encoder>> parts;
-  parts.reserve(plan.images.size() + 1);
-  for (size_t i = 0; i < plan.images.size(); ++i) parts.push_back(std::make_unique<ImageEncoder>(plan, i, parameters));
-  if (plan.flat) parts.push_back(std::make_unique<FlatEncoder>(plan, *plan.flat, parameters));
+  size_t frames = 0;
+  for (const EncoderPart& part : plan.parts) {
+    if (part.route == route) parts.push_back(MakePart(part, plan.clip, frames, parameters));
+    if (part.kind == EncoderKind::kPixels) ++frames;
+  }
+  if (parts.empty()) return nullptr;
   if (parts.size() == 1) return std::move(parts[0]);
   return std::make_unique<JoinedEncoder>(parameters.device, std::move(parts));
 }

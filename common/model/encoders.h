@@ -22,7 +22,8 @@ class Encoder {
   virtual void Backward(const at::Tensor& dy, Stream& side) = 0;
 };
 
-// The plan's encoders on that route as one, their outputs side by side. Null if there are none.
+// The plan's encoders on that route as one, their outputs side by side. Null if there are none. `plan` and
+// `parameters` must outlive it.
 std::unique_ptr<Encoder> MakeEncoder(const EncoderPlan& plan, v1::Route route, const Parameters& parameters);
 
 }  // namespace reprise

@@ -19,8 +19,7 @@ at::Tensor ChannelsLast(const at::Tensor& x) { return x.permute({0, 2, 3, 1}).co
 
 }  // namespace
 
-LayerWeights::LayerWeights(const Parameters& parameters, const ModelPlan::Layer& plan)
-    : parameters_(parameters), plan_(plan) {
+LayerWeights::LayerWeights(const Parameters& parameters, const LayerPlan& plan) : parameters_(parameters), plan_(plan) {
   layer_.weight =
       AsMatrix(parameters.typed.narrow(0, plan.weight, plan.outputs * plan.inputs).view({plan.outputs, -1}));
   layer_.bias = parameters.values.const_data_ptr<float>() + plan.bias;

@@ -10,22 +10,22 @@
 
 #include "common/kernels/backend.h"
 #include "common/model/device.h"
+#include "common/model/layout.h"
 #include "common/model/parameters.h"
-#include "common/model/plan.h"
 
 namespace reprise {
 
 // One layer's weight and bias, as the kernels see them.
 class LayerWeights {
  public:
-  LayerWeights(const Parameters& parameters, const ModelPlan::Layer& plan);
+  LayerWeights(const Parameters& parameters, const LayerPlan& plan);
 
   const kernels::Layer& Current();
   kernels::LayerGradient Gradient() const;
 
  private:
   const Parameters& parameters_;
-  ModelPlan::Layer plan_;
+  LayerPlan plan_;
   kernels::Layer layer_;
 };
 
@@ -34,7 +34,7 @@ class Dense {
   // A hidden layer has a ReLU. An output layer has none, and its result is in fp32.
   enum Kind { kHidden, kOutput };
 
-  Dense(const Parameters& parameters, const ModelPlan::Layer& plan, Kind kind)
+  Dense(const Parameters& parameters, const LayerPlan& plan, Kind kind)
       : device_(parameters.device), weights_(parameters, plan), kind_(kind) {}
 
   // [N, ...] -> [N, outputs]
@@ -53,7 +53,7 @@ class Dense {
 // With a ReLU, on channels-last tensors.
 class Convolution {
  public:
-  Convolution(const Parameters& parameters, const ModelPlan::Layer& plan) : parameters_(parameters), plan_(plan) {}
+  Convolution(const Parameters& parameters, const LayerPlan& plan) : parameters_(parameters), plan_(plan) {}
 
   // [N, H, W, inputs] -> [N, H', W', outputs]
   const at::Tensor& Forward(const at::Tensor& x);
@@ -65,7 +65,7 @@ class Convolution {
   at::Tensor Bias(const at::Tensor& flat) const { return flat.narrow(0, plan_.bias, plan_.outputs); }
 
   const Parameters& parameters_;
-  ModelPlan::Layer plan_;
+  LayerPlan plan_;
   at::Tensor x_, y_;
 };
 
@@ -78,7 +78,7 @@ struct StatePassage {
 // An LSTM or GRU whose state is zeroed at each episode's first step.
 class RecurrentCore {
  public:
-  RecurrentCore(const Parameters& parameters, const ModelPlan::Core& plan)
+  RecurrentCore(const Parameters& parameters, const CorePlan& plan)
       : device_(parameters.device),
         input_(parameters, plan.input),
         recurrent_(parameters, plan.recurrent),

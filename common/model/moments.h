@@ -15,31 +15,53 @@ namespace reprise {
 
 class MomentMeter {
  public:
-  // `plan` must outlive the meter.
   explicit MomentMeter(const ModelPlan& plan);
 
-  // One step of several agents: each key's observations, and each agent's presence and reward.
-  void Add(absl::Span<const std::vector<std::byte>> observations, absl::Span<const uint8_t> present,
+  // One step of N copies with A agents each. `observations` has each key [N, A, ...], and then the state [N, ...] if
+  // the plan reads it. `counted` [N, A] marks the slots whose observation is real.
+  void Add(absl::Span<const std::vector<std::byte>> observations, absl::Span<const uint8_t> counted,
            absl::Span<const float> rewards);
   // All that was added since the last call.
   v1::Moments Take();
 
  private:
-  const ModelPlan& plan_;
-  v1::Moments counts_;
-  // Sums are of differences from the first observation, so that a large mean costs no precision.
-  std::vector<double> origins_;
-  std::vector<double> sums_;
-  std::vector<double> squares_;
+  struct Key {
+    template <typename Value>
+    void Add(const Value* values);
+
+    int index = 0;
+    v1::DataType type = v1::DATA_TYPE_FLOAT32;
+    // For each agent. Empty for the state.
+    std::vector<uint8_t> seen_by;
+    int64_t count = 0;
+    // Sums are of differences from the first observation, so that a large mean costs no precision.
+    std::vector<double> origins, sums, squares;
+  };
+
+  int agents_;
+  std::vector<Key> keys_;
+  v1::Moments rewards_;
 };
 
-// INVALID_ARGUMENT unless they could have come from a MomentMeter of this plan.
+// How many `counts` the moments have, once anything has been seen.
+int NormalizedKeyCount(const ModelPlan& plan);
+
+// INVALID_ARGUMENT unless they could have come from a MomentMeter of this plan. The functions below assume so.
 absl::Status CheckMoments(const ModelPlan& plan, const v1::Moments& moments);
 
-void MergeMoments(const v1::Moments& more, v1::Moments& total);
+void MergeMoments(const ModelPlan& plan, const v1::Moments& more, v1::Moments& total);
 
-// The part of the flat buffer that starts at plan.means: the means and the scales.
-std::vector<float> FeatureStatistics(const ModelPlan& plan, const v1::Moments& moments);
+// What a new task's own measurements soon outweigh. Its rewards may be on any other scale.
+v1::Moments AsPrior(const ModelPlan& plan, v1::Moments moments);
+
+// A part of the flat buffer.
+struct Statistics {
+  int64_t offset = 0;
+  std::vector<float> values;
+};
+
+// The means and the scales of each encoder that normalises anything.
+std::vector<Statistics> FeatureStatistics(const ModelPlan& plan, const v1::Moments& moments);
 
 // What makes the mean magnitude of the rewards that are not zero 1.
 float RewardScale(const v1::Moments& moments);

@@ -26,13 +26,35 @@ struct GatherFirst {
   }
 };
 
+// Each feature's mean and scale.
+struct Normalization {
+  // A mean is the sum of two floats, so that a large one costs 64-bit observations no precision.
+  const float* means;
+  const float* mean_remainders;
+  const float* scales;
+  float clip;
+
+  REPRISE_PORTABLE Normalization From(int feature) const {
+    return {means + feature, mean_remainders + feature, scales + feature, clip};
+  }
+
+  template <typename Value>
+  REPRISE_PORTABLE float operator()(Value value, int i) const {
+    using Exact = std::conditional_t<std::is_same_v<Value, float> || sizeof(Value) < 4, float, double>;
+    const float x = (static_cast<float>(static_cast<Exact>(value) - means[i]) - mean_remainders[i]) * scales[i];
+    return x < -clip ? -clip : (x > clip ? clip : x);
+  }
+};
+
 // Writes normalised quantities and one-hot categories side by side.
 struct EncodeFeatures {
   struct Source {
     const void* data;
     Element element;
     int elements;
-    // Where its features start in a row of `out`, `means` and `scales`.
+    // Elements from one slot of the tape to the next.
+    int64_t stride;
+    // Where its features start in a row of `out`.
     int column;
     // For categories, each element's count. A value outside it sets none of the features.
     const int32_t* categories;
@@ -42,11 +64,7 @@ struct EncodeFeatures {
   TapeView tape;
   std::array<Source, kMaxSources> sources;
   int source_count;
-  // A mean is the sum of two floats, so that a large one costs 64-bit observations no precision.
-  const float* means;
-  const float* mean_remainders;
-  const float* scales;
-  float clip;
+  Normalization normalization;
   // Columns from this one on are set to zero.
   int used_columns;
   Matrix out;  // [steps * sequences, features]
@@ -61,7 +79,7 @@ struct EncodeFeatures {
       for (int i = 0; i < source_count; ++i) {
         const Source& source = sources[i];
         if (source.categories == nullptr) {
-          Normalize(source, at, features, lanes);
+          Normalize(source, at, features + source.column, lanes);
         } else {
           OneHot(source, at, features + source.column, lanes);
         }
@@ -71,31 +89,71 @@ struct EncodeFeatures {
   }
 
   template <typename Feature, typename Lanes>
-  REPRISE_PORTABLE void Normalize(const Source& source, int64_t at, Feature* features, Lanes lanes) const {
-    WithElements(source.data, source.element, [&, limit = clip]<typename Value>(const Value* column) {
-      using Exact = std::conditional_t<std::is_same_v<Value, float> || sizeof(Value) < 4, float, double>;
-      const Value* values = column + at * source.elements;
-      const float* mean = means + source.column;
-      const float* remainder = mean_remainders + source.column;
-      const float* scale = scales + source.column;
-      Feature* to = features + source.column;
+  REPRISE_PORTABLE void Normalize(const Source& source, int64_t at, Feature* to, Lanes lanes) const {
+    WithElements(source.data, source.element, [&](const auto* column) {
+      const auto* values = column + at * source.stride;
+      const Normalization normalize = normalization.From(source.column);
       const int count = source.elements;
       REPRISE_INDEPENDENT_LOOP
-      for (int i = lanes.index; i < count; i += Lanes::kCount) {
-        const float x = (static_cast<float>(static_cast<Exact>(values[i]) - mean[i]) - remainder[i]) * scale[i];
-        Store(x < -limit ? -limit : (x > limit ? limit : x), to + i);
-      }
+      for (int i = lanes.index; i < count; i += Lanes::kCount) Store(normalize(values[i], i), to + i);
     });
   }
 
   template <typename Feature, typename Lanes>
   REPRISE_PORTABLE static void OneHot(const Source& source, int64_t at, Feature* to, Lanes lanes) {
-    const int32_t* values = static_cast<const int32_t*>(source.data) + at * source.elements;
+    const int32_t* values = static_cast<const int32_t*>(source.data) + at * source.stride;
     for (int element = 0; element < source.elements; ++element) {
       const int count = source.categories[element];
       const int value = values[element];
       for (int i = lanes.index; i < count; i += Lanes::kCount) Store(i == value ? 1.0F : 0.0F, to + i);
       to += count;
+    }
+  }
+};
+
+// The same for one key whose features have an order of their own. A slot may be cut into slices, which all get the same
+// treatment.
+struct GatherFeatures {
+  TapeView tape;
+  const void* data;
+  Element element;
+  int slices;
+  int slice_elements;
+  // For each feature: the element of the slice that it comes from. A negative one makes it zero.
+  const int32_t* elements;
+  // For each feature: the value that sets it. Null for quantities.
+  const int32_t* categories;
+  Normalization normalization;
+  Matrix out;  // [slices * steps * sequences, features]
+
+  int64_t rows() const { return tape.size(); }
+
+  template <typename Lanes>
+  REPRISE_PORTABLE void operator()(int64_t row, Lanes lanes) const {
+    const int64_t at = tape.At(static_cast<int>(row));
+    WithData(out, [&](auto* features) {
+      for (int slice = 0; slice < slices; ++slice) {
+        const int64_t from = (at * slices + slice) * slice_elements;
+        auto* to = features + (slice * tape.size() + row) * out.columns;
+        if (categories == nullptr) {
+          WithElements(data, element, [&](const auto* column) { Gather(column + from, normalization, to, lanes); });
+        } else {
+          const auto one_hot = [wanted = categories](int32_t value, int i) { return value == wanted[i] ? 1.0F : 0.0F; };
+          Gather(static_cast<const int32_t*>(data) + from, one_hot, to, lanes);
+        }
+      }
+    });
+  }
+
+  template <typename Value, typename Encode, typename Feature, typename Lanes>
+  REPRISE_PORTABLE void Gather(const Value* values, Encode encode, Feature* to, Lanes lanes) const {
+    const int32_t* order = elements;
+    const auto count = static_cast<int>(out.columns);
+    REPRISE_INDEPENDENT_LOOP
+    for (int i = lanes.index; i < count; i += Lanes::kCount) {
+      const int32_t index = order[i];
+      const float feature = encode(values[index < 0 ? 0 : index], i);
+      Store(index < 0 ? 0.0F : feature, to + i);
     }
   }
 };
@@ -106,13 +164,14 @@ struct EncodeFeatures {
 struct StackFrames {
   static constexpr int kPatch = 4;
 
-  TapeView tape;  // With `stack - 1` rows before its first step.
-  const uint8_t* frames;
+  TapeView tape;          // With `stack - 1` rows before its first step.
+  const uint8_t* frames;  // Each is [planes, height, width, channels].
+  int planes;
   int height;
   int width;
   int channels;
   int stack;
-  // [steps * sequences, height / 4, width / 4, stack (newest first), 4, 4, channels]
+  // [steps * sequences, height / 4, width / 4, stack (newest first), planes, 4, 4, channels]
   Matrix out;
 
   int64_t rows() const { return tape.size(); }
@@ -125,17 +184,18 @@ struct StackFrames {
 
     // A lane moves four bytes at a time, and keeps its place within the patches as far as it can.
     const int line = width * channels;
-    const int64_t frame = int64_t{height} * line;
-    const int quads = stack * kPatch * channels;
+    const int64_t plane = int64_t{height} * line;
+    const int quads = stack * planes * kPatch * channels;
     const int patches_at_once = std::max(1, Lanes::kCount / quads);
     const int across = width / kPatch;
     const bool aligned = line % 4 == 0 && reinterpret_cast<uintptr_t>(frames) % 4 == 0;
     WithData(out, [&](auto* data) {
       for (int place = lanes.index; place < quads * patches_at_once; place += Lanes::kCount) {
         const int quad = place % quads;
-        const int age = quad / (kPatch * channels);
+        const int layer = quad / (kPatch * channels);
+        const int age = layer / planes;
         const float scale = age < visible ? 1.0F / 255 : 0.0F;
-        const uint8_t* from = frames + (at - int64_t{age} * tape.agents) * frame +
+        const uint8_t* from = frames + ((at - int64_t{age} * tape.agents) * planes + layer % planes) * plane +
                               (quad / channels % kPatch * line + quad % channels * 4);
         auto* to = data + row * out.columns + quad * 4;
         for (int y = 0; y < height / kPatch; ++y) {
