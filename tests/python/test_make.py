@@ -68,6 +68,11 @@ def test_gymnasium_takes_arguments_and_wrappers():
         ("gymnasium:absent.package:Game-v0", "", "no module 'absent.package'"),
         ("gymnasium:CartPole-v1", "args { key: 'speed' value {} }", "unexpected keyword argument 'speed'"),
         ("gymnasium:CartPole-v1", "wrappers { text: 'gymnasium.wrappers:Nope' }", "has no function or class 'Nope'"),
+        ("pettingzoo:mine", "", "'mine' has neither parallel_env() nor env()"),
+        ("pettingzoo:classic/nothing-v0", "", "classic/tictactoe-v3"),
+        ("pettingzoo:mpe2.simple_v3", "args { key: 'speed' value {} }", "unexpected keyword argument 'speed'"),
+        ("openspiel:kuhn", "", "OpenSpiel has no game 'kuhn'"),
+        ("openspiel:kuhn_poker(speed=1)", "", "no parameter 'speed'. It has: players"),
         ("python:absent.py:make", "", "there is no file"),
         ("python:random.py:make", "", "has the name of another module"),
         ("python:mine:absent", "", "'mine' has no function or class 'absent'"),
@@ -80,6 +85,16 @@ def test_a_wrong_name_is_one_line(name, settings, message):
     text = error_of(name, settings).splitlines()
     assert message in text[-1]
     assert all("test_make.py" in line for line in text if line.startswith("  File"))
+
+
+@pytest.mark.parametrize(
+    ("name", "module", "package"),
+    [("openspiel:catch", "pyspiel", "open-spiel"), ("gymnasium:ALE/Nothing-v5", "ale_py", "ale-py")],
+)
+def test_a_missing_package_says_how_to_get_it(name, module, package, monkeypatch):
+    monkeypatch.setitem(sys.modules, module, None)
+    monkeypatch.setenv("REPRISE_COMMAND", "./run")
+    assert error_of(name).endswith(f"Install it with: ./run pip install {package}")
 
 
 def test_a_modules_own_failure_shows_where():

@@ -16,6 +16,7 @@ from reprise.v1.tensor_pb2 import ActionSpec
 
 # [copies, words]. A Box's words are float32 bits.
 Words: TypeAlias = NDArray[np.int32]
+_Nest: TypeAlias = "spaces.Tuple[Any] | spaces.Dict"
 _Decoder: TypeAlias = Callable[[Words], Sequence[Any]]
 
 
@@ -32,15 +33,19 @@ class Actions:
         self.decode = _decoder(space)
         self._choices = list(pairwise(accumulate(self.spec.choices, initial=0)))
         self._mask_shape = (self.mask_width,)
+        self._part_shapes = [(count,) for count in self.spec.choices]
 
     def encode_mask(self, mask: Any) -> bytes:
         if not self._choices:
             return self.all_legal
-        if type(mask) is np.ndarray and mask.shape == self._mask_shape and mask.itemsize == 1:
-            return mask.tobytes()
+        # The usual forms come first, as the general way takes longer than a quick environment's step.
+        if type(mask) is tuple and [getattr(part, "shape", None) for part in mask] == self._part_shapes:
+            mask = np.concatenate(mask)
+        if type(mask) is np.ndarray and mask.shape == self._mask_shape:
+            return mask.tobytes() if mask.itemsize == 1 else _as_bytes(as_numbers(mask, MASK_KEY))
         if type(mask) is bytes and len(mask) == self.mask_width:
             return mask
-        return b"".join(convert(part, np.dtype(bool), MASK_KEY).tobytes() for part in _mask_parts(self.space, mask))
+        return b"".join(map(_as_bytes, _mask_parts(self.space, mask)))
 
     def allows(self, legal: bytes | bytearray, words: Sequence[int]) -> bool:
         return all(legal[start + word] for (start, _), word in zip(self._choices, words, strict=False))
@@ -110,7 +115,7 @@ def _as_quantities(values: NDArray[np.float32], space: spaces.Box) -> NDArray[An
     return quantities
 
 
-def _nest_decoder(space: spaces.Tuple | spaces.Dict) -> _Decoder:
+def _nest_decoder(space: _Nest) -> _Decoder:
     children = _children(space)
     starts = accumulate((Actions(child).words for child in children.values()), initial=0)
     parts = list(zip(starts, map(_decoder, children.values()), strict=False))
@@ -122,8 +127,12 @@ def _nest_decoder(space: spaces.Tuple | spaces.Dict) -> _Decoder:
     return decode
 
 
-def _children(space: spaces.Tuple | spaces.Dict) -> dict[Any, Space]:
+def _children(space: _Nest) -> dict[Any, Space]:
     return dict(space.spaces if isinstance(space, spaces.Dict) else enumerate(space.spaces))
+
+
+def _as_bytes(mask: NDArray[Any]) -> bytes:
+    return convert(mask, np.dtype(bool), MASK_KEY).tobytes()
 
 
 def _mask_parts(space: Space, mask: Any) -> Iterator[NDArray[Any]]:

@@ -69,8 +69,8 @@ class DmEnv(Game):
             self.seats[agent].end(STANDING_TRUNCATED, *_parts(observed))
 
     def state_space(self) -> Space | None:
-        self._state_key = next((key for key in _STATE_KEYS if key in self._extras), None)
-        return None if self._state_key is None else space_like(self.state())
+        self._state_key = next((key for key in _STATE_KEYS if key in self._extras), "")
+        return space_like(self.state()) if self._state_key else None
 
     def state(self) -> Any:
         if self._state_key not in self._extras:

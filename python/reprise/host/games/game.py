@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 from reprise.host.batch import Seat
 from reprise.host.errors import UsageError
 from reprise.host.layout import AgentSpaces
+from reprise.host.render import draw
 from reprise.host.spaces import Space, space_like
 
 
@@ -72,10 +73,7 @@ class Game(ABC):
         return self._state_holder.state()
 
     def render(self) -> Any:
-        try:
-            return self.env.render()
-        except NotImplementedError:
-            raise UsageError("it cannot be rendered: it does not implement render()") from None
+        return draw(self.env)
 
 
 def wrong_result(method: str, expected: str, result: object) -> UsageError:

@@ -126,7 +126,7 @@ def _has_several_agents(env: Any) -> bool:
     return np.size(stepped[1]) > 1
 
 
-def _first_legal(space: spaces.Tuple, observations: Sequence[Any], info: Mapping[Any, Any]) -> Any:
+def _first_legal(space: "spaces.Tuple[Any]", observations: Sequence[Any], info: Mapping[Any, Any]) -> Any:
     mask = mask_in(info)
     if mask is not None and len(mask) != len(space):
         return Actions(space).first_legal(mask)

@@ -73,6 +73,7 @@ class OpenSpiel(Game):
         self.turn_based = kind.dynamics.name == "SEQUENTIAL"
         self.competitive = is_competitive(game)
         self._chance = random.Random()
+        self._mover = _TERMINAL
         self._only_pass = b"\1".ljust(int(actions.n), b"\0")
 
     def reset(self, seed: int | None) -> None:
@@ -127,11 +128,12 @@ class OpenSpiel(Game):
     def _roll(self) -> int:
         """Plays chance's moves, and says who is next."""
         state = self._state
+        mover: int
         while (mover := state.current_player()) == _CHANCE:
             outcomes, weights = zip(*state.chance_outcomes(), strict=True)
             state.apply_action(self._chance.choices(outcomes, weights)[0])
-        self._mover: int = mover
-        return self._mover
+        self._mover = mover
+        return mover
 
     def _observation(self, player: int) -> NDArray[np.float32]:
         return np.array(self._observe(player), np.float32).reshape(self._shape)
