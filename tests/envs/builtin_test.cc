@@ -165,6 +165,104 @@ TEST(SignalMatch, PaysForThePreviousSignal) {
   EXPECT_EQ(MeanReturn(Options("signal_match", 1, sizes), 5, signal_from(1, 7)), 100);
 }
 
+TEST(RecallAndLook, NeedsTheFirstVectorAndTheCurrentImage) {
+  // Reads the cue and the mark that many steps back. A negative count stands for the first step.
+  const auto player = [](int cue_back, int mark_back) {
+    return [=](const std::vector<Timestep>& history) {
+      if (history.size() < 3) return 0;
+      const auto seen = [&](int back) { return back < 0 ? history[0] : history[history.size() - 1 - back]; };
+      const std::vector<float> image = Values<float>(seen(mark_back), 0);
+      const bool second_channel = std::reduce(image.begin(), image.begin() + 121) == 0;
+      return (Values<float>(seen(cue_back), 1)[0] > 0) != second_channel ? 1 : 0;
+    };
+  };
+  const PoolOptions options = Options("recall_and_look");
+  EXPECT_EQ(Describe(Open(options)->spec()), "{CNN: float32[9, 11, 11], RNN: float32[4]}, 2 actions");
+  EXPECT_EQ(MeanReturn(options, 50, player(-1, 0)), 1);
+  EXPECT_NEAR(MeanReturn(options, 500, player(0, 0)), 0, 0.15);
+  EXPECT_NEAR(MeanReturn(options, 500, player(-1, 1)), 0, 0.15);
+}
+
+TEST(RecallAndLook, HasAWindowOfTheLatestVectors) {
+  const auto plain = Open(Options("recall_and_look"));
+  const auto windowed = Open(Options("recall_and_look", 1, Argument("lookback", "integer: 3")));
+  EXPECT_EQ(Describe(windowed->spec().observations(1)), "RNN: float32[3, 4]");
+  std::vector<float> seen;
+  for (int t = 0; t < 12; ++t) {
+    if (t % 5 == 0) seen.assign(12, 0);
+    std::ranges::copy(Values<float>(*Await(*plain).step, 1), std::back_inserter(seen));
+    EXPECT_EQ(Values<float>(*Await(*windowed).step, 1), std::vector<float>(seen.end() - 12, seen.end()));
+    plain->Act(0, {0});
+    windowed->Act(0, {0});
+  }
+}
+
+TEST(TwoStep, PaysBothAgentsAndHasAStateOnRequest) {
+  PoolOptions options = Options("two_step");
+  EXPECT_FALSE(Open(options)->spec().has_state());
+  options.wants_state = true;
+  const auto pool = Open(options);
+  const float pay[2][4] = {{7, 7, 7, 7}, {0, 1, 1, 8}};
+  for (int play = 0; play < 16; ++play) {
+    EXPECT_THAT(Values<int32_t>(*Await(*pool).step, 1), ElementsAre(0));
+    const int branch = play / 8;
+    const Timestep middle = Step(*pool, {branch, play / 4 % 2});
+    EXPECT_THAT(middle.reward, ElementsAre(0, 0));
+    EXPECT_THAT(Values<int32_t>(middle, 0), ElementsAre(1 + branch, 1 + branch));
+    EXPECT_THAT(Values<int32_t>(middle, 1), ElementsAre(1 + branch));
+    const Timestep last = Step(*pool, {play / 2 % 2, play % 2});
+    EXPECT_THAT(last.reward, ElementsAre(pay[branch][play % 4], pay[branch][play % 4]));
+    EXPECT_THAT(last.standing, ElementsAre(v1::STANDING_TERMINATED, v1::STANDING_TERMINATED));
+    pool->Act(0, {0, 0});
+  }
+}
+
+// Visits each position once, by replaying the moves to it. Returns its value for player_0.
+float SolveTicTacToe(EnvironmentPool& pool, std::vector<int32_t> moves, std::map<std::vector<int32_t>, float>& values) {
+  pool.Reset(0);
+  const Timestep* latest = Await(pool).step;
+  for (const int32_t move : moves) {
+    pool.Act(0, {move, move});
+    latest = Await(pool).step;
+  }
+  const Timestep step = *latest;
+  const std::vector<int32_t> boards = Values<int32_t>(step);
+  if (values.contains(boards)) return values[boards];
+  if (step.standing[0] == v1::STANDING_TERMINATED) {
+    EXPECT_EQ(step.reward[1], -step.reward[0]);
+    return values[boards] = step.reward[0];
+  }
+  const size_t mover = moves.size() % 2;
+  EXPECT_EQ(step.standing[1 - mover], v1::STANDING_WAITING);
+  if (!moves.empty()) {
+    EXPECT_EQ(boards[9 * mover + moves.back()], 2);
+  }
+  std::vector<float> outcomes;
+  for (moves.push_back(0); moves.back() < 9; ++moves.back()) {
+    if (step.legal[9 * mover + moves.back()] != 0) outcomes.push_back(SolveTicTacToe(pool, moves, values));
+  }
+  return values[boards] = mover == 0 ? std::ranges::max(outcomes) : std::ranges::min(outcomes);
+}
+
+TEST(TicTacToe, HasItsKnownPositionsAndIsADraw) {
+  const auto pool = Open(Options("tictactoe"));
+  Await(*pool);
+  std::map<std::vector<int32_t>, float> values;
+  EXPECT_EQ(SolveTicTacToe(*pool, {}, values), 0);
+  EXPECT_EQ(values.size(), 5478);
+}
+
+TEST(TicTacToe, DrawsItsBoard) {
+  PoolOptions options = Options("tictactoe");
+  options.render = true;
+  const auto pool = Open(options);
+  Await(*pool);
+  for (const int32_t move : {0, 3, 1, 4}) Step(*pool, {move, move});
+  const Timestep last = Step(*pool, {2, 0});
+  EXPECT_EQ(last.rendering.value().text(), "X X X\nO O .\n. . .\nX wins\n\n");
+  EXPECT_THAT(last.reward, ElementsAre(1, -1));
+}
+
 TEST(Builtin, RefusesIllegalActions) {
   for (const int32_t action : {1, 2, -1}) {
     const auto pool = Open(Options("memory_chain", 2));
@@ -202,6 +300,14 @@ TEST(Configuration, MistakesAreNamed) {
       {Options("gymnasium:"), "is not of the form"},
       {Options("python:module"), "is not of the form"},
       {Options("gymnasium:CartPole-v1", 1, "wrappers { text: 'Flatten' }"), "entry 1 of env.wrappers"},
+      {Options("openspiel:"), "is not of the form"},
+      {Options("cartpole", 1, "grey: true"), "env.grey needs pixels"},
+      {Options("recall_and_look", 1, "resize: [8, 8]"), "env.resize needs pixels"},
+      {Options("cued_catch", 1, "resize: 8"), "must be a height and a width"},
+      {Options("cued_catch", 64, "resize: [4096, 4096]"), "must fit in 500 MiB"},
+      {Options("cartpole", 1, "without_keys: 'observation'"), "leaves nothing to observe"},
+      {Options("tictactoe", 1, "frame_skip: 2"), "does not apply to a turn-based game"},
+      {Options("remote", 1, "frame_skip: 2"), "env.frame_skip does not apply"},
       {Options("remote"), "needs an actor with an address"},
   };
   for (const auto& [options, message] : cases) EXPECT_THAT(FirstError(options), HasSubstr(message));

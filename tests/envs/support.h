@@ -11,6 +11,7 @@
 
 #include "absl/time/clock.h"
 #include "actor/open_environments.h"
+#include "common/spec/agents.h"
 #include "gmock/gmock.h"
 #include "google/protobuf/text_format.h"
 #include "gtest/gtest.h"
@@ -79,7 +80,8 @@ inline std::string FirstError(const PoolOptions& options) {
       EXPECT_EQ((*pool)->Next(kPatience, std::nullopt).status(), arrival.status()) << "an error is final";
       return std::string(arrival.status().message());
     }
-    (*pool)->Act(arrival->value().group, std::vector<int32_t>(arrival->value().step->present.size()));
+    (*pool)->Act(arrival->value().group,
+                 std::vector<int32_t>(arrival->value().step->present.size() * ActionWords((*pool)->spec())));
   }
   return "no error";
 }

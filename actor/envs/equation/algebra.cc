@@ -90,24 +90,26 @@ Expression MultiplyOut(const Expression& expression) {
   return SymEngine::expand(expression);
 }
 
+// So that -(-b - c) reads b + c.
+Expression DivideTerms(const Expression& sum, const Expression& number) {
+  SymEngine::vec_basic terms = is_a<SymEngine::Add>(*sum) ? sum->get_args() : SymEngine::vec_basic{sum};
+  for (Expression& term : terms) term = SymEngine::div(term, number);
+  return SymEngine::add(terms);
+}
+
 }  // namespace
 
 Expression Apply(Operation operation, const Expression& left, const Expression& right) {
   switch (operation) {
     case Operation::kAdd:
       return Checked(SymEngine::add(left, right));
-    case Operation::kSubtract: {
-      // Term by term, so that 0 - (-b - c) reads b + c.
-      SymEngine::vec_basic terms = is_a<SymEngine::Add>(*right) ? right->get_args() : SymEngine::vec_basic{right};
-      std::ranges::transform(terms, terms.begin(), [](const Expression& term) { return SymEngine::neg(term); });
-      terms.push_back(left);
-      return Checked(SymEngine::add(terms));
-    }
+    case Operation::kSubtract:
+      return Checked(SymEngine::add(left, DivideTerms(right, SymEngine::minus_one)));
     case Operation::kMultiply:
       return Checked(SymEngine::mul(left, right));
     case Operation::kDivide:
       if (IsZero(right)) throw AlgebraError("there is a division by zero");
-      return Checked(SymEngine::div(left, right));
+      return Checked(SymEngine::is_a_Number(*right) ? DivideTerms(left, right) : SymEngine::div(left, right));
     case Operation::kRaise:
       CheckExponent(right);
       // Spelt as 0, so that a negative power of it is seen to be undefined.

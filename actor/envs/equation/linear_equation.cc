@@ -35,7 +35,7 @@ bool Vanishes(const Expression& expression) {
 
 }  // namespace
 
-LinearEquation::LinearEquation(std::string_view text, const std::string& unknown_name) {
+LinearEquation::LinearEquation(std::string_view text, const std::string& unknown_name) : written(text) {
   const auto symbol = SymEngine::symbol(unknown_name);
   unknown = symbol;
   std::tie(left, right) = ParseEquation(text, unknown);

@@ -18,6 +18,7 @@ struct LinearEquation {
   // Substitutes it into the sides as they were written.
   bool IsSolvedBy(const Expression& value) const;
 
+  std::string written;
   Expression unknown;
   Expression left;
   Expression right;

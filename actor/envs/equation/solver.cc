@@ -90,7 +90,7 @@ class Solver {
 
   const char* Render() {
     const LinearEquation& equation = puzzle_.equation();
-    text_ = moves_ == 0 ? absl::StrCat("Solve ", Print(equation.left), " = ", Print(equation.right), "\nStart: ")
+    text_ = moves_ == 0 ? absl::StrCat("Solve ", equation.written, "\nStart: ")
                         : absl::StrCat("Move ", moves_, ", ", puzzle_.Describe(last_move_), ": ");
     if (stuck()) {
       absl::StrAppend(&text_, candidate_->dead_end, "\n");
