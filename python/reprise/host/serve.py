@@ -60,6 +60,8 @@ def _play(task: HostTask, envs: list[Any]) -> None:
         request = PlayRequest(join=Join(spec=copies.spec, copies=len(envs), host=task.host))
         while (response := stream.exchange(request.SerializeToString())) is not None:
             request = copies.obey(PlayResponse.FromString(response))
+    except KeyboardInterrupt as error:  # Only in the foreground. It shows where a slow environment was.
+        print(describe(error), file=sys.stderr)
     except (Exception, SystemExit) as error:
         failure = Failure(message=describe(error, whole=task.foreground), copy=copies.current if copies else 0)
         stream.exchange(PlayRequest(failure=failure).SerializeToString())
