@@ -102,3 +102,17 @@ def uneven(index):
 def talkative(index):
     print("hello from copy", index)
     return Counter(index)
+
+
+class Mixed(gymnasium.Env):
+    """Observes the action that it got, and has a key that is not numeric."""
+
+    def __init__(self, box=False):
+        self.action_space = spaces.Box(-1, 2, (2,), np.float64) if box else spaces.MultiDiscrete([2, 3], start=[5, -1])
+        self.observation_space = spaces.Dict(got=spaces.Box(-9, 9, (2,)), note=spaces.Text(9), junk=spaces.Discrete(2))
+
+    def reset(self, *, seed=None, options=None):
+        return self.step([0, 0])[0], {"action_mask": (np.int8([1, 1]), np.int8([0, 1, 1]))}
+
+    def step(self, action):
+        return {"got": action, "note": "hello", "junk": None}, 0, False, False, {}

@@ -1,4 +1,5 @@
 // Python environments, in real hosts.
+#include <bit>
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
@@ -8,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "common/process/private_folder.h"
+#include "common/spec/spec.h"
 #include "tests/envs/support.h"
 
 namespace reprise {
@@ -90,6 +92,58 @@ TEST(Python, WrappersApplyInnermostFirst) {
   const auto pool = Open(Options(Fixture("Counter"), 1, "wrappers { " + with_offset + " } wrappers { " + name + " }"));
   Await(*pool);
   EXPECT_THAT(Step(*pool, {2}).reward, ElementsAre(5));
+}
+
+TEST(Python, SeveralChoicesHaveOneMaskAndKeysAreLeftOut) {
+  const PoolOptions options = Options(Fixture("Mixed"), 2, "without_keys: 'junk'");
+  const auto pool = Open(options);
+  EXPECT_EQ(Describe(pool->spec()), "{got: float32[2]}, 2 x 3 actions");
+  EXPECT_THAT(pool->spec().left_out(), ElementsAre("note"));
+  EXPECT_THAT(Await(*pool).step->legal, ElementsAre(1, 1, 0, 1, 1, 1, 1, 0, 1, 1));
+  EXPECT_THAT(Values<float>(Step(*pool, {0, 1, 1, 2})), ElementsAre(5, 0, 6, 1));
+  pool->Act(0, {0, 0, 1, 3});
+  EXPECT_THAT(pool->Next(kPatience, 0).status().message(), HasSubstr("copy 1, episode 1, step 1"));
+  EXPECT_THAT(FirstError(Options(Fixture("Mixed"), 1, "without_keys: 'jnuk'")), HasSubstr("has 'jnuk', but the keys"));
+}
+
+TEST(Python, QuantitiesArriveAsTheyWereSent) {
+  const auto pool = Open(Options(Fixture("Mixed"), 1, "without_keys: 'junk' " + Argument("box", "boolean: true")));
+  Await(*pool);
+  const Timestep step = Step(*pool, {std::bit_cast<int32_t>(-1.0F), std::bit_cast<int32_t>(0.3F)});
+  EXPECT_THAT(Values<float>(step), ElementsAre(-1, 0.3F));
+}
+
+TEST(Python, ATurnBasedWinPaysAndEndsBothSeats) {
+  for (const char* name : {"pettingzoo:pettingzoo.classic.tictactoe_v3", "openspiel:tic_tac_toe"}) {
+    const auto pool = Open(Options(name));
+    EXPECT_TRUE(pool->spec().turn_based() && pool->spec().competitive());
+    EXPECT_THAT(Await(*pool).step->standing, ElementsAre(kRunning, v1::STANDING_WAITING));
+    for (const int square : {0, 3, 1, 4}) EXPECT_THAT(Step(*pool, {square, square}).reward, ElementsAre(0, 0));
+    const Timestep last = Step(*pool, {2, 2});
+    EXPECT_THAT(last.reward, ElementsAre(1, -1));
+    EXPECT_THAT(last.present, ElementsAre(1, 1));
+    EXPECT_THAT(last.standing, testing::Each(v1::STANDING_TERMINATED));
+  }
+}
+
+TEST(Python, AgentsThatDifferHaveAStateAndAPictureOnRequest) {
+  PoolOptions options = Options("pettingzoo:mpe2.simple_speaker_listener_v4", 2, "copies_per_process: 1");
+  options.wants_state = options.render = true;
+  const auto pool = Open(options);
+  EXPECT_EQ(Describe(pool->spec()),
+            "{listener/observation: float32[11], speaker/observation: float32[3]}, 2 agents (speaker_0 sees "
+            "speaker/observation with 3 actions, listener_0 sees listener/observation with 5 actions), state: "
+            "float32[14]");
+  EXPECT_FALSE(Await(*pool, 1).step->rendering.has_value());
+  Await(*pool);
+  const Timestep step = Step(*pool, {2, 4});
+  // This state is the two observations, end to end.
+  std::vector<float> joined = Values<float>(step, 1);
+  joined.resize(3);
+  const std::vector<float> heard = Values<float>(step, 0);
+  joined.insert(joined.end(), heard.begin() + 11, heard.end());
+  EXPECT_EQ(Values<float>(step, 2), joined);
+  EXPECT_EQ(step.rendering.value().pixels().size(), 700 * 700 * 3);
 }
 
 TEST(Python, PrintsArriveAtOnce) {

@@ -157,6 +157,21 @@ TEST_F(Remote, ClientsComeAndGoWhileOneStalls) {
   EXPECT_EQ(pool_->group_count(), 2);
 }
 
+TEST_F(Remote, IgnoresAStateAndARenderingThatNobodyWants) {
+  v1::PlayRequest join = JoinRequest();
+  *join.mutable_join()->mutable_spec()->mutable_state()->mutable_tensor() =
+      MakeTensorSpec("state", v1::DATA_TYPE_UINT8);
+  Client client(address_, join);
+  EXPECT_FALSE(WhileServing([&] { return client.Read(); }).render());
+  client.Send(StepsRequest([](v1::Steps& steps) {
+    steps.set_state("s");
+    steps.mutable_rendering()->set_text("board");
+  }));
+  const Timestep step = *Await(*pool_, 1).step;
+  EXPECT_EQ(step.observations.size(), 2);
+  EXPECT_FALSE(step.rendering.has_value());
+}
+
 TEST_F(Remote, RefusesABadJoinAlone) {
   v1::PlayRequest other = JoinRequest();
   other.mutable_join()->mutable_spec()->set_action_count(3);
@@ -164,7 +179,7 @@ TEST_F(Remote, RefusesABadJoinAlone) {
   empty.mutable_join()->clear_spec();
   const std::pair<v1::PlayRequest, std::string> cases[] = {
       {other, "3 actions"},
-      {empty, "actions, received 0"},
+      {empty, "observation keys, received 0"},
       {JoinRequest(0), "received 0"},
       {JoinRequest(1 << 30), "expected 1 to 65536 copies"},
       {StepsRequest(), "must be a Join"},
