@@ -1,4 +1,4 @@
 reprise_add_folders()
 reprise_library(learner
-  PUBLIC checkpoint_proto metrics run_directory updater
-  PRIVATE config learner_grpc process rpc tensor_file)
+  PUBLIC checkpoint metrics run_directory updater
+  PRIVATE config learner_grpc process rpc)

@@ -92,6 +92,7 @@ class Hub : public ActorHub, public v1::LearnerService::CallbackService {
       v1::JoinResponse whole;
       *whole.mutable_parameters()->mutable_version() = parameters.version;
       whole.mutable_parameters()->set_total_bytes(parameters.bytes.size());
+      whole.mutable_parameters()->set_env_steps(parameters.env_steps);
       whole.mutable_parameters()->set_data(parameters.bytes);
       Send(std::move(whole));
     }

@@ -18,6 +18,7 @@ namespace reprise {
 struct ParameterSet {
   v1::Version version;
   absl::Cord bytes;
+  int64_t env_steps = 0;
 };
 
 // The transport of LearnerService: it turns each Join stream into events and takes messages for it, and no peer can

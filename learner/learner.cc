@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <numeric>
 #include <thread>
 #include <utility>
 
@@ -11,8 +12,9 @@
 #include "common/base/status.h"
 #include "common/config/config.h"
 #include "common/metrics/progress.h"
+#include "common/model/sharing.h"
 #include "common/process/stop_signal.h"
-#include "common/spec/spec.h"
+#include "common/spec/algorithm.h"
 #include "learner/actor_hub.h"
 #include "learner/roster.h"
 #include "learner/schedule.h"
@@ -33,6 +35,13 @@ enum SeedUse { kWeightSeed, kActorSeed, kShardSeed };
 
 uint64_t RunSeed(const v1::RunConfig& config, const v1::CheckpointInfo& info, SeedUse use) {
   return DeriveSeed(DeriveSeed(config.seed(), info.version().epoch()), use);
+}
+
+// How many rollouts reach a shard together: an actor's copies complete theirs at the same step, unless they take turns.
+int RolloutsAtOnce(const v1::RunConfig& config, const v1::EnvironmentSpec& spec) {
+  const int copies = std::gcd(config.actor().env_copies(), config.env().copies_per_process());
+  const int shards = config.replay().shards();
+  return spec.turn_based() || config.env().name() == "remote" || copies % shards != 0 ? 1 : copies / shards;
 }
 
 // Owns the parts of a run, and builds them in the order in which they can be known.
@@ -83,10 +92,10 @@ class Learner {
   }
 
   absl::Status BuildModel(const v1::EnvironmentSpec& spec) {
-    ABSL_ASSIGN_OR_RETURN(plan_, ModelPlan::Create(config_.model(), spec));
+    ABSL_ASSIGN_OR_RETURN(plan_, ModelPlan::Create(config_, spec));
     const TrainingState state =
         start_.checkpoint ? std::move(start_.checkpoint->state)
-                          : TrainingState{.sections = plan_.InitialValues(RunSeed(config_, info_, kWeightSeed))};
+                          : TrainingState{.sections = plan_.layout.InitialValues(RunSeed(config_, info_, kWeightSeed))};
     ABSL_ASSIGN_OR_RETURN(updater_,
                           Updater::Create(config_, plan_, state, {.deterministic = options_.run.deterministic}));
     return absl::OkStatus();
@@ -107,17 +116,41 @@ class Learner {
       }
       ABSL_RETURN_IF_ERROR(status);
     }
-    const unsigned threads = plan_.images.empty() ? 1 : std::thread::hardware_concurrency() / 2;
-    ABSL_ASSIGN_OR_RETURN(
-        sampler_,
-        replay::Sampler::Connect({.addresses = options_.shard_addresses,
-                                  .table = table.name(),
-                                  .batch_items = config_.learner().batch_items(),
-                                  .importance_exponent = config_.replay().importance_exponent(),
-                                  .prefetch_batches = options_.run.deterministic ? 0 : kPrefetchBatches,
-                                  .threads = static_cast<int>(std::clamp(threads, 1U, kMaxUnpackThreads)),
-                                  .allocate = [this](int64_t bytes) { return updater_->AllocateBatch(bytes); }}));
+    const bool has_pixels = std::ranges::any_of(table.row_columns(), &v1::ColumnSpec::compressed);
+    const unsigned threads = has_pixels ? std::thread::hardware_concurrency() / 2 : 1;
+    replay::SamplerOptions sampling{.addresses = options_.shard_addresses,
+                                    .table = table.name(),
+                                    .batch_items = BatchItems(config_),
+                                    .importance_exponent = config_.replay().importance_exponent(),
+                                    .prefetch_batches = options_.run.deterministic ? 0 : kPrefetchBatches,
+                                    .threads = static_cast<int>(std::clamp(threads, 1U, kMaxUnpackThreads)),
+                                    .allocate = [this](int64_t bytes) { return updater_->AllocateBatch(bytes); }};
+    if (!IsOnPolicy(config_.algorithm())) {
+      ABSL_ASSIGN_OR_RETURN(sampler_, replay::Sampler::Connect(std::move(sampling)));
+      return absl::OkStatus();
+    }
+    ABSL_ASSIGN_OR_RETURN(std::unique_ptr<RolloutQueue> rollouts,
+                          RolloutQueue::Connect(std::move(sampling), table, RolloutsAtOnce(config_, plan_.spec)));
+    rollouts_ = rollouts.get();
+    sampler_ = std::move(rollouts);
     return absl::OkStatus();
+  }
+
+  absl::Status FollowSchedule(Trainer& trainer, Roster& roster) {
+    if (options_.run.deterministic) return RunInLockstep(trainer, roster, rollouts_, config_);
+    return rollouts_ == nullptr ? RunFreely(trainer) : RunOnPolicy(trainer, roster, *rollouts_, config_);
+  }
+
+  std::string Introduction() const {
+    std::string text =
+        absl::StrCat(options_.run.resume ? "Resuming " : "Training ", config_.env().name(), " with ",
+                     AlgorithmName(config_.algorithm()), " in ", directory_.path().string(), "\n", Describe(plan_),
+                     "\n  ", plan_.size(), " parameters, learning on ", updater_->Describe());
+    if (IsSelfPlay(config_, plan_.spec)) {
+      absl::StrAppend(&text, "\n  Self-play, scored against ", config_.eval().opponent(),
+                      ". If the agents cooperate, set agents.self_play=off.");
+    }
+    return text;
   }
 
   // A resumed run's new settings replace the stored ones only once they have proved to work.
@@ -133,16 +166,14 @@ class Learner {
     if (is_new) ABSL_RETURN_IF_ERROR(AdoptSettings());
     const RunPosition position{info_.seconds() + SteadySeconds() - started_, info_.env_steps(),
                                info_.version().updates()};
-    ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<RunLog> log, RunLog::Open(directory_, config_, display_, position));
-    ABSL_RETURN_IF_ERROR(display_.Print(absl::StrCat(is_new ? "Training " : "Resuming ", config_.env().name(), " in ",
-                                                     directory_.path().string(), "\n  ", Describe(plan_.spec), "; ",
-                                                     plan_.size, " parameters, learning on ", updater_->Describe())));
-
+    ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<RunLog> log,
+                          RunLog::Open(directory_, config_, plan_.spec, display_, position));
+    ABSL_RETURN_IF_ERROR(display_.Print(Introduction()));
     const auto on_first_update = [&] { return is_new ? absl::OkStatus() : AdoptSettings(); };
     Trainer trainer({config_, plan_, directory_, roster, *updater_, *sampler_, *log, on_first_update}, info_,
                     start_.best_return, started_, options_.run.deterministic);
     absl::Status status = trainer.Begin(/*save=*/is_new);
-    if (status.ok()) status = options_.run.deterministic ? RunInLockstep(trainer, roster, config_) : RunFreely(trainer);
+    if (status.ok()) status = FollowSchedule(trainer, roster);
     const std::string stop(trainer.ReachedStop());
     status.Update(trainer.Settle());
     if (!trainer.has_updated() && !(is_new && status.ok() && !stop.empty())) {
@@ -180,6 +211,8 @@ class Learner {
   ModelPlan plan_;
   std::unique_ptr<Updater> updater_;
   std::unique_ptr<replay::Sampler> sampler_;
+  // The sampler, in an on-policy run.
+  RolloutQueue* rollouts_ = nullptr;
 };
 
 }  // namespace

@@ -35,6 +35,7 @@ absl::Status Roster::Handle(ActorHub::Peer peer, v1::JoinRequest message, News& 
                               : absl::InvalidArgumentError("the second message must be the environment's spec");
   }
   if (message.has_report() && member.role == v1::ROLE_ACTOR && published_) {
+    member.written_items += message.report().items();
     news.reports.push_back({member.index, std::move(*message.mutable_report())});
   } else if (message.has_evaluation() && evaluating_ == peer) {
     news.evaluation = std::move(*message.mutable_evaluation());
@@ -93,6 +94,23 @@ void Roster::GiveTurn(int actor, int rows) {
   v1::JoinResponse response;
   response.mutable_turn()->set_rows(rows);
   if (has_actor(actor)) hub_.Send(actors_[actor], std::move(response));
+}
+
+std::map<int, int64_t> Roster::Outstanding() const {
+  std::map<int, int64_t> outstanding;
+  for (const auto& [index, peer] : actors_) {
+    const Member& member = members_.at(peer);
+    outstanding[index] = std::max<int64_t>(member.allowed_items - member.written_items, 0);
+  }
+  return outstanding;
+}
+
+void Roster::Allow(int actor, int64_t more_items) {
+  Member& member = members_.at(actors_.at(actor));
+  member.allowed_items = std::max(member.allowed_items, member.written_items) + more_items;
+  v1::JoinResponse response;
+  response.mutable_allowance()->set_total_items(member.allowed_items);
+  hub_.Send(actors_[actor], std::move(response));
 }
 
 void Roster::Dismiss(int actor, const absl::Status& reason) {

@@ -46,6 +46,9 @@ class Roster {
   // To every actor, and to those that join later.
   void Publish(ParameterSet parameters);
   void GiveTurn(int actor, int rows);
+  // For each actor, the items that it was allowed and has not yet reported.
+  std::map<int, int64_t> Outstanding() const;
+  void Allow(int actor, int64_t more_items);
   void Dismiss(int actor, const absl::Status& reason);
 
   // Even one that is still starting.
@@ -64,6 +67,8 @@ class Roster {
     v1::Role role = v1::ROLE_UNSPECIFIED;
     int index = 0;
     bool accepted = false;
+    int64_t written_items = 0;
+    int64_t allowed_items = 0;
   };
 
   absl::Status Handle(ActorHub::Peer peer, v1::JoinRequest message, News& news);

@@ -7,6 +7,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/base/status.h"
+#include "common/spec/agents.h"
+#include "common/spec/algorithm.h"
+#include "common/spec/tape_layout.h"
 
 namespace reprise {
 namespace {
@@ -17,12 +20,15 @@ constexpr size_t kRecentEpisodes = 100;
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<RunLog>> RunLog::Open(const RunDirectory& directory, const v1::RunConfig& config,
-                                                     ProgressDisplay& display, RunPosition start) {
+                                                     const v1::EnvironmentSpec& spec, ProgressDisplay& display,
+                                                     RunPosition start) {
   std::unique_ptr<RunLog> log(new RunLog(config, display));
   ABSL_ASSIGN_OR_RETURN(log->metrics_, JsonLinesWriter::Open(directory.metrics()));
   ABSL_ASSIGN_OR_RETURN(log->episodes_, JsonLinesWriter::Open(directory.episodes()));
   ABSL_ASSIGN_OR_RETURN(log->tensorboard_, TensorBoardWriter::Open(directory.tensorboard()));
   log->period_.start = start;
+  for (int agent = 0; agent < spec.agent_count(); ++agent)
+    log->agent_returns_.push_back("return/" + AgentName(spec, agent));
   return log;
 }
 
@@ -31,34 +37,53 @@ absl::Status RunLog::AddReport(RunPosition now, int actor, const v1::Report& rep
   period_.actors_waited += report.waited_seconds();
   period_.lag.Add(static_cast<double>(now.updates - report.version().updates()));
   dropped_items_ += report.dropped_items();
-  std::vector<Metric> info;
+  if (!report.episodes().empty() && episode_loss_.count > 0) latest_loss_ = std::exchange(episode_loss_, {}).value();
   for (const v1::Episode& episode : report.episodes()) {
-    info.clear();
-    for (const auto& [name, value] : episode.info()) {
-      info.emplace_back(name, value);
-      period_.means[absl::StrCat("train/info/", name)].Add(value);
-    }
-    std::ranges::sort(info, {}, &Metric::name);
-    ABSL_RETURN_IF_ERROR(episodes_->Write({{"env_steps", now.env_steps},
-                                           {"actor", actor},
-                                           {"return", episode.total_reward()},
-                                           {"length", episode.steps()}},
-                                          info));
-    period_.means["train/return"].Add(episode.total_reward());
-    period_.means["train/length"].Add(static_cast<double>(episode.steps()));
-    recent_returns_.push_back(episode.total_reward());
-    if (recent_returns_.size() > kRecentEpisodes) recent_returns_.pop_front();
+    ++now.episodes;
+    ABSL_RETURN_IF_ERROR(AddEpisode(now, actor, episode));
   }
   return absl::OkStatus();
+}
+
+absl::Status RunLog::AddEpisode(RunPosition now, int actor, const v1::Episode& episode) {
+  std::vector<Metric> fields = {{"env_steps", now.env_steps},
+                                {"episode", now.episodes},
+                                {"actor", actor},
+                                {"return", episode.total_reward()},
+                                {"length", episode.steps()}};
+  for (int agent = 0; agent < std::min<int64_t>(episode.agent_returns_size(), std::ssize(agent_returns_)); ++agent) {
+    fields.emplace_back(agent_returns_[agent], episode.agent_returns(agent));
+    period_.means["train/" + agent_returns_[agent]].Add(episode.agent_returns(agent));
+  }
+  if (episode.has_values()) {
+    const v1::EpisodeValues& values = episode.values();
+    for (const auto& [name, value] :
+         {std::pair("epsilon", values.epsilon()), {"first_q", values.first_q()}, {"mean_q", values.mean_q()}}) {
+      fields.emplace_back(name, value);
+      period_.means[absl::StrCat("train/", name)].Add(value);
+    }
+    if (latest_loss_) fields.emplace_back("loss", *latest_loss_);
+  }
+  std::vector<Metric> info;
+  for (const auto& [name, value] : episode.info()) {
+    info.emplace_back(name, value);
+    period_.means[absl::StrCat("train/info/", name)].Add(value);
+  }
+  std::ranges::sort(info, {}, &Metric::name);
+  period_.means["train/return"].Add(episode.total_reward());
+  period_.means["train/length"].Add(static_cast<double>(episode.steps()));
+  recent_returns_.push_back(episode.total_reward());
+  if (recent_returns_.size() > kRecentEpisodes) recent_returns_.pop_front();
+  return episodes_->Write(fields, info);
 }
 
 void RunLog::AddUpdate(const UpdateResult& result) {
   period_.means["learner/skipped_share"].Add(result.finite ? 0 : 1);
   if (!result.finite) return;
-  period_.means["learner/squared_error"].Add(result.squared_error);
-  period_.means["learner/q"].Add(result.q);
-  period_.means["learner/gradient_norm"].Add(result.gradient_norm);
-  period_.means["learner/learning_rate"].Add(result.learning_rate);
+  for (const auto& [name, value] : result.figures) {
+    period_.means[std::string(name)].Add(value);
+    if (name == "learner/loss") episode_loss_.Add(value);
+  }
 }
 
 absl::Status RunLog::AddEvaluation(RunPosition then, const v1::Evaluation& evaluation, double best_return) {
@@ -66,6 +91,16 @@ absl::Status RunLog::AddEvaluation(RunPosition then, const v1::Evaluation& evalu
   progress_.best_eval_return = best_return;
   std::map<std::string, double> info;
   for (const auto& [name, value] : evaluation.info()) info[absl::StrCat("eval/info/", name)] = value;
+  for (const v1::AgentScore& agent : evaluation.agents()) {
+    if (agent.episodes() == 0) continue;
+    info["eval/return/" + agent.name()] = agent.mean_return();
+    if (evaluation.opponent().empty()) continue;
+    for (const auto& [name, count] :
+         {std::pair("win", agent.wins()), {"draw", agent.draws()}, {"loss", agent.losses()}}) {
+      info[absl::StrCat("eval/", name, "_share/", agent.name())] =
+          static_cast<double>(count) / static_cast<double>(agent.episodes());
+    }
+  }
   std::vector<Metric> metrics = {{"eval/return", evaluation.mean_return()},
                                  {"eval/return_deviation", evaluation.return_deviation()},
                                  {"eval/episodes", evaluation.episodes()},
@@ -79,8 +114,11 @@ absl::Status RunLog::Tick(RunPosition now, int actors, std::string_view note, bo
   if (seconds < kPeriodSeconds && !force) return absl::OkStatus();
   const Period period = std::exchange(period_, {.start = now});
   const auto updates = static_cast<double>(now.updates - period.start.updates);
-  const auto inserted_rows = static_cast<double>(period.items * config_.replay().period_rows());
-  const double sampled_rows = updates * config_.learner().batch_items() * config_.replay().window_rows();
+  const WindowShape window = WindowShape::Of(config_);
+  const auto inserted_rows = static_cast<double>(period.items * window.period);
+  const int item_rows =
+      IsOnPolicy(config_.algorithm()) ? window.period * config_.ppo().epochs() : window.rows - window.history;
+  const double sampled_rows = updates * BatchItems(config_) * item_rows;
 
   progress_.seconds = now.seconds;
   progress_.env_steps = now.env_steps;

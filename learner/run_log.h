@@ -25,14 +25,16 @@ struct RunPosition {
   double seconds = 0;
   int64_t env_steps = 0;
   int64_t updates = 0;
+  int64_t episodes = 0;
 };
 
 // Turns what happens in a run into metrics.jsonl, episodes.jsonl, TensorBoard events and the progress line.
 class RunLog {
  public:
-  // `config` and `display` must outlive the log.
+  // `config`, `spec` and `display` must outlive the log.
   static absl::StatusOr<std::unique_ptr<RunLog>> Open(const RunDirectory& directory, const v1::RunConfig& config,
-                                                      ProgressDisplay& display, RunPosition start);
+                                                      const v1::EnvironmentSpec& spec, ProgressDisplay& display,
+                                                      RunPosition start);
 
   absl::Status AddReport(RunPosition now, int actor, const v1::Report& report);
   void AddUpdate(const UpdateResult& result);
@@ -68,6 +70,7 @@ class RunLog {
 
   RunLog(const v1::RunConfig& config, ProgressDisplay& display) : config_(config), display_(display) {}
 
+  absl::Status AddEpisode(RunPosition now, int actor, const v1::Episode& episode);
   absl::Status WriteMetrics(RunPosition position, std::vector<Metric> metrics);
 
   const v1::RunConfig& config_;
@@ -75,7 +78,12 @@ class RunLog {
   std::unique_ptr<JsonLinesWriter> metrics_;
   std::unique_ptr<JsonLinesWriter> episodes_;
   std::unique_ptr<TensorBoardWriter> tensorboard_;
+  // "return/NAME" for each agent.
+  std::vector<std::string> agent_returns_;
   Period period_;
+  // Of the updates since an episode last ended, and before that.
+  Mean episode_loss_;
+  std::optional<double> latest_loss_;
   std::deque<double> recent_returns_;
   int64_t dropped_items_ = 0;
   Progress progress_;

@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
+#include "common/checkpoint/checkpoint.h"
 #include "common/run_directory/run_directory.h"
-#include "learner/checkpoint.h"
 #include "reprise/v1/config.pb.h"
 
 namespace reprise {
@@ -18,11 +18,6 @@ struct RunStart {
   // The best checkpoint's score, in a resumed run that has one and still scores in the same way.
   std::optional<double> best_return;
 };
-
-absl::StatusOr<v1::RunConfig> ReadStoredConfig(const RunDirectory& directory);
-
-// The weights of the best checkpoint, or of the latest if `latest` is set or there is no best.
-absl::StatusOr<Checkpoint> ReadWeights(const RunDirectory& directory, const v1::ModelConfig& model, bool latest);
 
 // Goes on from the latest checkpoint, in the next epoch.
 absl::StatusOr<RunStart> ResumeRun(const RunDirectory& directory, const v1::RunConfig& config);

@@ -7,22 +7,28 @@
 #include "absl/strings/str_format.h"
 #include "common/base/clock.h"
 #include "common/base/status.h"
+#include "common/metrics/learning_curve.h"
 #include "common/model/moments.h"
 #include "common/process/stop_signal.h"
+#include "common/spec/algorithm.h"
 
 namespace reprise {
 namespace {
 
 constexpr int kMaxNonFiniteInARow = 10;
 constexpr double kLongEvaluationSeconds = 5;
+constexpr double kLeastDrawingPeriod = 10;
+constexpr double kDrawingTimeShare = 0.002;
 // A run may be over before its evaluator has even connected.
 constexpr double kEvaluatorStartSeconds = 2;
 
 absl::StatusOr<ParameterSet> Share(const std::shared_ptr<const Snapshot>& snapshot, int64_t size,
-                                   const v1::Version& version) {
+                                   const v1::CheckpointInfo& info) {
   ABSL_ASSIGN_OR_RETURN(const absl::Span<const float> sections, snapshot->Sections());
   const std::string_view bytes(reinterpret_cast<const char*>(sections.data()), size * sizeof(float));
-  return ParameterSet{.version = version, .bytes = absl::MakeCordFromExternal(bytes, [snapshot] {})};
+  return ParameterSet{.version = info.version(),
+                      .bytes = absl::MakeCordFromExternal(bytes, [snapshot] {}),
+                      .env_steps = info.env_steps()};
 }
 
 }  // namespace
@@ -36,7 +42,15 @@ Trainer::Trainer(const TrainerParts& parts, v1::CheckpointInfo start, std::optio
       collected_(info_.version().updates()),
       first_update_(collected_),
       best_return_(best_return),
-      checkpoints_(parts.plan) {}
+      checkpoints_(parts.plan, [this] { RedrawCurve(); }) {}
+
+// So that a run that is killed has one too. It reads all the run's metrics, so a long run draws seldom.
+void Trainer::RedrawCurve() {
+  const double before = SteadySeconds();
+  if (before < next_drawing_time_) return;
+  WriteLearningCurve(parts_.directory, parts_.config.env().name()).IgnoreError();  // The last one's is reported.
+  next_drawing_time_ = before + std::max(kLeastDrawingPeriod, (SteadySeconds() - before) / kDrawingTimeShare);
+}
 
 absl::Status Trainer::Begin(bool save) {
   next_save_time_ = SteadySeconds() + parts_.config.learner().checkpoint_seconds();
@@ -46,7 +60,8 @@ absl::Status Trainer::Begin(bool save) {
 RunPosition Trainer::Position() const {
   return {.seconds = end_time_.value_or(SteadySeconds()) - zero_time_,
           .env_steps = info_.env_steps(),
-          .updates = collected_};
+          .updates = collected_,
+          .episodes = info_.episodes()};
 }
 
 std::string Trainer::Note() const {
@@ -64,12 +79,13 @@ absl::Status Trainer::Listen(absl::Duration timeout) {
       parts_.roster.Dismiss(actor, status);
       continue;
     }
-    MergeMoments(report.moments(), *info_.mutable_moments());
+    MergeMoments(parts_.plan, report.moments(), *info_.mutable_moments());
     has_new_moments_ = true;
     info_.set_env_steps(info_.env_steps() + report.env_steps());
     inserted_items_ += report.items();
     ++report_count_;
     ABSL_RETURN_IF_ERROR(parts_.log.AddReport(Position(), actor, report));
+    info_.set_episodes(info_.episodes() + report.episodes_size());
   }
   if (news.evaluation) ABSL_RETURN_IF_ERROR(HandleEvaluation(*news.evaluation));
   ABSL_RETURN_IF_ERROR(checkpoints_.status());
@@ -125,12 +141,13 @@ Trainer::Capture Trainer::PlanCapture() {
       parts_.roster.has_idle_evaluator() &&
       std::ranges::none_of(pending_, [](const Pending& pending) { return pending.capture.evaluate; });
   Capture capture{
-      .push = update % learner.push_period_updates() == 0 && (lockstep_ || now >= next_push_time_),
+      .push = IsOnPolicy(parts_.plan.algorithm) ||
+              (update % learner.push_period_updates() == 0 && (lockstep_ || now >= next_push_time_)),
       .evaluate = evaluation_is_free && (lockstep_ || now >= next_evaluation_time_) &&
                   update - evaluated_update_.value_or(first_update_) >= parts_.config.eval().period_updates(),
       .save = now >= next_save_time_};
   if (capture.push) {
-    const double bytes = static_cast<double>(parts_.plan.size) * sizeof(float) * parts_.roster.actor_count();
+    const double bytes = static_cast<double>(parts_.plan.size()) * sizeof(float) * parts_.roster.actor_count();
     next_push_time_ = now + bytes / learner.push_bytes_per_second();
   }
   if (capture.save) next_save_time_ = now + learner.checkpoint_seconds();
@@ -150,8 +167,7 @@ absl::Status Trainer::Use(Capture capture) {
   capture.info.set_optimizer_steps(info_.optimizer_steps());
   if (capture.save) checkpoints_.Save(parts_.directory.latest_checkpoint(), capture.snapshot, capture.info);
   if (!capture.push && !capture.evaluate) return absl::OkStatus();
-  ABSL_ASSIGN_OR_RETURN(const ParameterSet parameters,
-                        Share(capture.snapshot, parts_.plan.size, capture.info.version()));
+  ABSL_ASSIGN_OR_RETURN(const ParameterSet parameters, Share(capture.snapshot, parts_.plan.size(), capture.info));
   if (capture.push) parts_.roster.Publish(parameters);
   if (capture.evaluate) {
     parts_.roster.Evaluate(parameters);
@@ -182,7 +198,7 @@ absl::Status Trainer::CollectOne() {
                                             ": lower learner.learning_rate, or look for huge observations or rewards"));
   }
   non_finite_in_a_row_ = 0;
-  if (parts_.config.replay().sampling() == v1::SAMPLING_PRIORITIZED) {
+  if (!result.priorities.empty() && parts_.config.replay().sampling() == v1::SAMPLING_PRIORITIZED) {
     ABSL_RETURN_IF_ERROR(parts_.sampler.UpdatePriorities(pending.keys, result.priorities));
   }
   return Use(std::move(pending.capture));
@@ -211,6 +227,7 @@ absl::Status Trainer::SaveLast() {
   if (pending_.empty() && non_finite_in_a_row_ < kMaxNonFiniteInARow) status.Update(TakeAndUse({.save = true}));
   status.Update(checkpoints_.Flush());
   status.Update(parts_.log.Tick(Position(), parts_.roster.actor_count(), "", /*force=*/true));
+  status.Update(WriteLearningCurve(parts_.directory, parts_.config.env().name()));
   return status;
 }
 

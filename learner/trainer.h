@@ -12,7 +12,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "common/run_directory/run_directory.h"
-#include "learner/checkpoint.h"
+#include "learner/checkpoint_writer.h"
 #include "learner/roster.h"
 #include "learner/run_log.h"
 #include "learner/update/updater.h"
@@ -52,7 +52,7 @@ class Trainer {
   absl::Status Settle();
   // Stops the run's clock and evaluates the current weights, unless that was done. False if it gave up after `seconds`.
   absl::StatusOr<bool> EvaluateLast(double seconds);
-  // Saves the latest checkpoint, and waits for every save.
+  // Saves the latest checkpoint, waits for every save, and draws the learning curve.
   absl::Status SaveLast();
 
   // The key in `stop` that has been reached, or nothing.
@@ -85,6 +85,7 @@ class Trainer {
   absl::Status Use(Capture capture);
   absl::Status TakeAndUse(Capture capture);
   absl::Status CollectOne();
+  void RedrawCurve();
 
   const TrainerParts parts_;
   const bool lockstep_;
@@ -109,6 +110,8 @@ class Trainer {
   std::optional<Capture> under_evaluation_;
   std::optional<double> best_return_;
   bool reached_target_ = false;
+  // Belongs to the writer's thread.
+  double next_drawing_time_ = 0;
   CheckpointWriter checkpoints_;
 };
 

@@ -1,49 +1,22 @@
 #include "actor/acting/evaluator.h"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "actor/acting/evaluation.h"
 #include "actor/acting/player.h"
 #include "common/base/clock.h"
 #include "common/base/seed.h"
 #include "common/base/status.h"
+#include "common/model/sharing.h"
 
 namespace reprise {
-namespace {
 
-v1::Evaluation Summarize(const std::vector<v1::Episode>& episodes) {
-  double total = 0;
-  double steps = 0;
-  std::map<std::string, std::pair<double, int>> infos;
-  for (const v1::Episode& episode : episodes) {
-    total += episode.total_reward();
-    steps += static_cast<double>(episode.steps());
-    for (const auto& [name, value] : episode.info()) {
-      auto& [sum, count] = infos[name];
-      sum += value;
-      ++count;
-    }
-  }
-  const auto count = static_cast<double>(episodes.size());
-  double squares = 0;
-  for (const v1::Episode& episode : episodes) squares += std::pow(episode.total_reward() - total / count, 2);
-
-  v1::Evaluation evaluation;
-  evaluation.set_episodes(std::ssize(episodes));
-  evaluation.set_mean_return(total / count);
-  evaluation.set_return_deviation(std::sqrt(squares / count));
-  evaluation.set_mean_steps(steps / count);
-  for (const auto& [name, info] : infos) (*evaluation.mutable_info())[name] = info.first / info.second;
-  return evaluation;
-}
-
-}  // namespace
-
-absl::StatusOr<Evaluator> Evaluator::Open(const v1::RunConfig& config, uint64_t seed) {
+absl::StatusOr<Evaluator> Evaluator::Open(const v1::RunConfig& config, uint64_t seed, Watcher watcher) {
   const v1::EvalConfig& eval = config.eval();
   if (config.env().name() == "remote") {
     return absl::UnimplementedError("remote environments cannot be evaluated: use the training episodes' returns");
@@ -51,18 +24,38 @@ absl::StatusOr<Evaluator> Evaluator::Open(const v1::RunConfig& config, uint64_t 
   PoolOptions options{.env = config.env(),
                       .copies = std::min(eval.env_copies(), eval.episodes()),
                       .seed = DeriveSeed(seed, 0),
-                      .evaluation = true};
+                      .evaluation = true,
+                      .render = watcher != nullptr};
   for (const auto& [name, value] : eval.args()) (*options.env.mutable_args())[name] = value;
   const int64_t limit = config.env().max_episode_steps();
   options.env.set_max_episode_steps(limit == 0 ? eval.max_episode_steps() : std::min(limit, eval.max_episode_steps()));
-  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Stage> stage, Stage::Open(options, config.model(), config.actor().device()));
-  return Evaluator(eval, std::move(stage), DeriveSeed(seed, 1));
+  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Stage> stage, Stage::Open(options, config));
+  Evaluator evaluator(eval, std::move(stage), DeriveSeed(seed, 1), std::move(watcher));
+  if (IsSelfPlay(config, evaluator.spec())) ABSL_RETURN_IF_ERROR(evaluator.FindOpponent());
+  return evaluator;
+}
+
+absl::Status Evaluator::FindOpponent() {
+  std::vector<int32_t> all(spec().agent_count());
+  std::iota(all.begin(), all.end(), 0);
+  for (const int32_t agent : all) {
+    if (stage_->seats[agent] == Performer::kTrained) own_seats_.push_back(agent);
+  }
+  // With only one seat of its own, the trained side never gives that one up.
+  if (own_seats_.size() == 1) std::erase(all, own_seats_[0]);
+  ABSL_ASSIGN_OR_RETURN(opponent_, stage_->AddFixed(config_.opponent(), all));
+  return absl::OkStatus();
+}
+
+void Evaluator::Seat(int episode, absl::Span<int32_t> seats) const {
+  std::ranges::fill(seats, opponent_);
+  seats[own_seats_[episode % own_seats_.size()]] = Performer::kTrained;
 }
 
 absl::StatusOr<v1::Evaluation> Evaluator::Score(absl::Span<const float> parameters, absl::FunctionRef<bool()> give_up,
                                                 double seconds) {
   double hurry_time = SteadySeconds() + seconds;
-  ABSL_RETURN_IF_ERROR(stage_->policy->Load(parameters));
+  ABSL_RETURN_IF_ERROR(stage_->policy().Load(parameters));
   EnvironmentPool& pool = *stage_->pool;
   seed_ = DeriveSeed(seed_, 0);
 
@@ -71,7 +64,7 @@ absl::StatusOr<v1::Evaluation> Evaluator::Score(absl::Span<const float> paramete
   std::vector<v1::Episode> episodes(config_.episodes());
   std::vector<int> played(copies);
   const auto next_episode = [&](int copy) { return copy + played[copy] * copies; };
-  std::map<int, Player> players;
+  std::map<int, std::unique_ptr<Player>> players;
   for (int playing = pool.group_count(); playing > 0;) {
     if (give_up()) return absl::CancelledError("the evaluation was stopped");
     ABSL_ASSIGN_OR_RETURN(const std::optional<Arrival> arrival, pool.Next(absl::Milliseconds(50), std::nullopt));
@@ -81,11 +74,17 @@ absl::StatusOr<v1::Evaluation> Evaluator::Score(absl::Span<const float> paramete
       hurry_time = std::numeric_limits<double>::infinity();
     }
     if (!players.contains(arrival->group)) {
-      ABSL_ASSIGN_OR_RETURN(std::unique_ptr<PolicyGroup> policy, stage_->policy->AddGroup(arrival->copies));
-      players.try_emplace(arrival->group, spec(), std::move(policy), std::vector(arrival->copies, config_.epsilon()),
-                          DeriveSeed(seed_, 1 + arrival->group));
+      PlayerOptions options{.epsilons = std::vector(arrival->copies, config_.epsilon()),
+                            .seed = DeriveSeed(seed_, 1 + arrival->group)};
+      if (!own_seats_.empty()) {
+        options.seat = [&, first = arrival->first_copy](int index, absl::Span<int32_t> seats) {
+          Seat(next_episode(first + index), seats);
+        };
+      }
+      ABSL_ASSIGN_OR_RETURN(players[arrival->group], Player::Create(*stage_, std::move(options)));
     }
-    Player& player = players.at(arrival->group);
+    if (watcher_ && arrival->first_copy == 0 && played[0] == 0) ABSL_RETURN_IF_ERROR(watcher_(*arrival->step));
+    Player& player = *players.at(arrival->group);
     player.Observe(*arrival->step, [&](int index, v1::Episode episode) {
       const int copy = arrival->first_copy + index;
       if (next_episode(copy) >= std::ssize(episodes)) return;
@@ -104,7 +103,9 @@ absl::StatusOr<v1::Evaluation> Evaluator::Score(absl::Span<const float> paramete
     }
   }
   for (int group = 0; group < pool.group_count(); ++group) pool.Reset(group);
-  return Summarize(episodes);
+  v1::Evaluation evaluation = Summarize(episodes, spec(), own_seats_);
+  if (!own_seats_.empty()) evaluation.set_opponent(config_.opponent());
+  return evaluation;
 }
 
 }  // namespace reprise

@@ -90,6 +90,7 @@ class Link : public LearnerLink {
       const absl::MutexLock lock(mutex_);
       if (response.has_assignment() && !std::exchange(is_assigned_, true)) assignment_ = response.assignment();
       if (response.has_turn()) orders_.turn = response.turn();
+      if (response.has_allowance()) orders_.allowance = response.allowance();
       has_orders_ = true;
     }
     if (!failure.ok()) context_.TryCancel();
@@ -105,7 +106,9 @@ class Link : public LearnerLink {
     }
     received.Append(chunk.data());
     if (received.size() < chunk.total_bytes()) return absl::OkStatus();
-    Parameters parameters{.version = chunk.version(), .values = std::vector<float>(received.size() / sizeof(float))};
+    Parameters parameters{.version = chunk.version(),
+                          .values = std::vector<float>(received.size() / sizeof(float)),
+                          .env_steps = chunk.env_steps()};
     std::ignore = absl::CopyCordToSpan(std::exchange(received, {}),
                                        {reinterpret_cast<char*>(parameters.values.data()), chunk.total_bytes()});
     const absl::MutexLock lock(mutex_);

@@ -19,12 +19,14 @@ class LearnerLink {
   struct Parameters {
     v1::Version version;
     std::vector<float> values;
+    int64_t env_steps = 0;
   };
 
   // All that has arrived since the last Take.
   struct Orders {
     std::optional<Parameters> parameters;
     std::optional<v1::Turn> turn;
+    std::optional<v1::Allowance> allowance;
     // OK if the run is over. Otherwise the learner refused this peer, or was lost.
     std::optional<absl::Status> end;
   };

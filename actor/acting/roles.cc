@@ -1,5 +1,6 @@
 #include "actor/acting/roles.h"
 
+#include <limits>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -10,6 +11,7 @@
 #include "common/base/clock.h"
 #include "common/base/status.h"
 #include "common/process/stop_signal.h"
+#include "common/spec/algorithm.h"
 
 namespace reprise {
 namespace {
@@ -27,15 +29,20 @@ void SendSpec(LearnerLink& link, const v1::EnvironmentSpec& spec) {
 
 class Actor {
  public:
-  Actor(LearnerLink& link, Stage& stage) : link_(link), assignment_(link.assignment()), stage_(stage) {}
+  Actor(LearnerLink& link, Stage& stage)
+      : link_(link),
+        assignment_(link.assignment()),
+        stage_(stage),
+        allowed_items_(IsOnPolicy(stage.config.algorithm()) ? 0 : std::numeric_limits<int64_t>::max()) {}
 
   absl::Status Run() {
-    SendSpec(link_, stage_.plan.spec);
+    SendSpec(link_, stage_.plan().spec);
     while (!StopRequested()) {
-      const bool is_free = collector_ && !assignment_.lockstep();
-      LearnerLink::Orders orders = link_.Take(is_free ? absl::ZeroDuration() : kPatience);
+      const bool is_free = collector_ && !assignment_.lockstep() && collector_->total_items() < allowed_items_;
+      LearnerLink::Orders orders = is_free ? link_.Take(absl::ZeroDuration()) : AwaitOrders();
       if (orders.end) return *orders.end;
       if (orders.parameters) ABSL_RETURN_IF_ERROR(Adopt(*orders.parameters));
+      if (orders.allowance) allowed_items_ = orders.allowance->total_items();
       if (is_free) {
         ABSL_RETURN_IF_ERROR(StepFreely());
       } else if (orders.turn && collector_) {
@@ -50,13 +57,19 @@ class Actor {
   }
 
  private:
+  LearnerLink::Orders AwaitOrders() {
+    const double before = SteadySeconds();
+    LearnerLink::Orders orders = link_.Take(kPatience);
+    if (collector_) waited_seconds_ += SteadySeconds() - before;
+    return orders;
+  }
+
   absl::Status Adopt(const LearnerLink::Parameters& parameters) {
-    ABSL_RETURN_IF_ERROR(stage_.policy->Load(parameters.values));
-    version_ = parameters.version;
-    if (collector_) return absl::OkStatus();
-    ABSL_ASSIGN_OR_RETURN(writer_, Collector::OpenWriter(assignment_));
-    collector_ = std::make_unique<Collector>(assignment_, stage_, *writer_);
-    return absl::OkStatus();
+    if (!collector_) {
+      ABSL_ASSIGN_OR_RETURN(writer_, Collector::OpenWriter(assignment_));
+      collector_ = std::make_unique<Collector>(assignment_, stage_, *writer_);
+    }
+    return collector_->Adopt(parameters.values, parameters.version, parameters.env_steps);
   }
 
   absl::Status StepFreely() {
@@ -71,7 +84,8 @@ class Actor {
       return absl::IsDeadlineExceeded(room) ? absl::OkStatus() : room;
     }
     ABSL_RETURN_IF_ERROR(room);
-    return collector_->Step(kPatience).status();
+    ABSL_RETURN_IF_ERROR(collector_->Step(kPatience).status());
+    return collector_->total_items() < allowed_items_ ? absl::OkStatus() : FlushAndReport();
   }
 
   absl::Status PlayTurn(int rows) {
@@ -80,6 +94,10 @@ class Actor {
       ABSL_ASSIGN_OR_RETURN(const bool stepped, collector_->Step(kPatience, static_cast<int>(step % groups)));
       step += stepped ? 1 : 0;
     }
+    return FlushAndReport();
+  }
+
+  absl::Status FlushAndReport() {
     absl::Status flushed;
     while (absl::IsDeadlineExceeded(flushed = writer_->Flush(kPatience))) {
       if (MustStop()) return absl::OkStatus();
@@ -93,7 +111,6 @@ class Actor {
   void Report() {
     v1::JoinRequest request;
     v1::Report& report = *request.mutable_report() = collector_->TakeReport();
-    *report.mutable_version() = version_;
     report.set_waited_seconds(std::exchange(waited_seconds_, 0));
     link_.Send(request);
     reported_steps_ += report.env_steps();
@@ -106,7 +123,7 @@ class Actor {
   // Both exist from the first parameters on.
   std::unique_ptr<replay::Writer> writer_;
   std::unique_ptr<Collector> collector_;
-  v1::Version version_;
+  int64_t allowed_items_;
   double waited_seconds_ = 0;
   double next_report_time_ = 0;
   int64_t reported_steps_ = 0;

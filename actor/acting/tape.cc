@@ -18,23 +18,25 @@ void Scatter(const std::byte* from, int64_t bytes, int64_t count, std::byte* to,
 
 }  // namespace
 
-Tape::Tape(replay::Writer& writer, const v1::EnvironmentSpec& spec, WindowShape shape, int copies, int64_t state_width)
+Tape::Tape(replay::Writer& writer, const TapeLayout& layout, WindowShape shape, int streams, int64_t state_width)
     : writer_(writer),
       shape_(shape),
-      copy_state_size_(spec.agent_count() * state_width),
-      states_(shape.rows / shape.period + 1, std::vector<float>(copies * copy_state_size_)) {
-  for (int copy = 0; copy < copies; ++copy) streams_.push_back(writer.OpenStream());
-  for (const v1::TensorSpec& column : TapeColumns(spec)) {
+      slots_(layout.slots),
+      stream_state_size_(layout.slots * state_width),
+      states_(shape.rows / shape.period + 1, std::vector<float>(streams * stream_state_size_)),
+      acts_(int64_t{streams} * shape.rows) {
+  for (int stream = 0; stream < streams; ++stream) streams_.push_back(writer.OpenStream());
+  for (const v1::TensorSpec& column : layout.columns) {
     const int64_t bytes = TensorBytes(column);
-    columns_.push_back({.row_bytes = bytes, .bytes = std::vector<std::byte>(bytes * copies * shape.period)});
+    columns_.push_back({.row_bytes = bytes, .bytes = std::vector<std::byte>(bytes * streams * shape.period)});
   }
   run_.resize(columns_.size());
   // These are fewer than a window, so they complete no item and cannot fail.
   while (rows_ < shape.history + shape.burn_in) AddBlankRow().IgnoreError();
 }
 
-std::byte* Tape::Cell(int column, int copy, int row) {
-  return &columns_[column].bytes[(int64_t{copy} * shape_.period + row) * columns_[column].row_bytes];
+std::byte* Tape::Cell(int column, int stream, int row) {
+  return &columns_[column].bytes[(int64_t{stream} * shape_.period + row) * columns_[column].row_bytes];
 }
 
 void Tape::Put(int column, const void* values) {
@@ -44,9 +46,9 @@ void Tape::Put(int column, const void* values) {
           bytes * shape_.period);
 }
 
-absl::Status Tape::Reward(absl::Span<const float> rewards) {
+absl::Status Tape::Reward(const float* rewards) {
   if (!std::exchange(has_open_row_, false)) return absl::OkStatus();
-  Put(kRewardColumn, rewards.data());
+  Put(kRewardColumn, rewards);
   return CompleteRow();
 }
 
@@ -54,25 +56,41 @@ float* Tape::StateOf(int64_t item) { return states_[item % states_.size()].data(
 
 float* Tape::StateToFill() {
   const int64_t row = rows_ - shape_.history;
-  return copy_state_size_ > 0 && row % shape_.period == 0 ? StateOf(row / shape_.period) : nullptr;
+  return stream_state_size_ > 0 && row % shape_.period == 0 ? StateOf(row / shape_.period) : nullptr;
 }
 
-void Tape::Write(const Timestep& step, absl::Span<const uint8_t> first, absl::Span<const int32_t> previous_actions,
-                 absl::Span<const int32_t> actions) {
-  Put(kLegalColumn, step.legal.data());
-  Put(kPresentColumn, step.present.data());
-  Put(kFirstColumn, first.data());
-  Put(kStandingColumn, step.standing.data());
-  Put(kPreviousActionColumn, previous_actions.data());
-  Put(kActionColumn, actions.data());
-  for (int key = 0; key < step.observations.size(); ++key) Put(kObservationColumn + key, step.observations[key].data());
+void Tape::Write(absl::Span<const void* const> columns) {
+  for (int column = 0; column < columns_.size(); ++column) {
+    if (column != kRewardColumn) Put(column, columns[column]);
+  }
   has_open_row_ = true;
+}
+
+void Tape::NoteActions(int stream) {
+  const std::byte* present = Cell(kPresentColumn, stream, 0);
+  const std::byte* standing = Cell(kStandingColumn, stream, 0);
+  uint8_t* ring = &acts_[int64_t{stream} * shape_.rows];
+  for (int64_t row = 0, place = (rows_ - staged_) % shape_.rows; row < staged_; ++row) {
+    bool acts = false;
+    for (int64_t slot = row * slots_; slot < (row + 1) * slots_; ++slot) {
+      acts |= present[slot] != std::byte{0} && standing[slot] == std::byte{v1::STANDING_RUNNING};
+    }
+    ring[place] = acts;
+    if (++place == shape_.rows) place = 0;
+  }
+}
+
+bool Tape::HasTransition(int stream) const {
+  for (int64_t row = rows_ - shape_.tail - shape_.loss_rows(); row < rows_ - shape_.tail; ++row) {
+    if (acts_[int64_t{stream} * shape_.rows + row % shape_.rows]) return true;
+  }
+  return false;
 }
 
 absl::Status Tape::AddBlankRow() {
   for (int column = 0; column < columns_.size(); ++column) {
-    for (int copy = 0; copy < streams_.size(); ++copy) {
-      std::memset(Cell(column, copy, staged_), 0, columns_[column].row_bytes);
+    for (int stream = 0; stream < streams_.size(); ++stream) {
+      std::memset(Cell(column, stream, staged_), 0, columns_[column].row_bytes);
     }
   }
   return CompleteRow();
@@ -84,12 +102,13 @@ absl::Status Tape::CompleteRow() {
   // Runs end where windows do, and at that spacing before the first.
   if ((rows_ - shape_.rows) % shape_.period != 0) return absl::OkStatus();
   const bool ends_item = rows_ >= shape_.rows;
-  for (int copy = 0; copy < streams_.size(); ++copy) {
-    for (int column = 0; column < columns_.size(); ++column) run_[column] = Cell(column, copy, 0);
-    writer_.Append(streams_[copy], staged_, run_);
-    if (!ends_item) continue;
-    const void* state = StateOf(next_item_) + copy * copy_state_size_;
-    ABSL_RETURN_IF_ERROR(writer_.AddItem(streams_[copy], {&state, copy_state_size_ > 0 ? 1U : 0U}));
+  for (int stream = 0; stream < streams_.size(); ++stream) {
+    for (int column = 0; column < columns_.size(); ++column) run_[column] = Cell(column, stream, 0);
+    writer_.Append(streams_[stream], staged_, run_);
+    NoteActions(stream);
+    if (!ends_item || !HasTransition(stream)) continue;
+    const void* state = StateOf(next_item_) + stream * stream_state_size_;
+    ABSL_RETURN_IF_ERROR(writer_.AddItem(streams_[stream], {&state, stream_state_size_ > 0 ? 1U : 0U}));
     ++item_count_;
   }
   next_item_ += ends_item ? 1 : 0;
@@ -99,11 +118,11 @@ absl::Status Tape::CompleteRow() {
 
 absl::Status Tape::Close() {
   if (std::exchange(has_open_row_, false)) {
-    for (int copy = 0; copy < streams_.size(); ++copy) {
-      std::byte* standings = Cell(kStandingColumn, copy, staged_);
+    for (int stream = 0; stream < streams_.size(); ++stream) {
+      std::byte* standings = Cell(kStandingColumn, stream, staged_);
       std::replace(standings, standings + columns_[kStandingColumn].row_bytes, std::byte{v1::STANDING_RUNNING},
                    std::byte{v1::STANDING_TRUNCATED});
-      std::memset(Cell(kRewardColumn, copy, staged_), 0, columns_[kRewardColumn].row_bytes);
+      std::memset(Cell(kRewardColumn, stream, staged_), 0, columns_[kRewardColumn].row_bytes);
     }
     const int64_t transitions = rows_ - shape_.history - shape_.burn_in;
     const auto covered = [&] { return next_item_ == 0 ? 0 : (next_item_ - 1) * shape_.period + shape_.loss_rows(); };

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "reprise/v1/config.pb.h"
 
 namespace reprise::cli {
 
@@ -27,7 +28,12 @@ struct EvalArguments {
   std::optional<uint64_t> seed;
   bool json = false;
   bool latest = false;
+  bool render = false;
+  std::optional<std::string> opponent;
 };
+
+// The run's whole configuration, checked.
+absl::StatusOr<v1::RunConfig> ResolveConfig(const RunArguments& arguments);
 
 // Returns the exit code of a run that started.
 absl::StatusOr<int> Train(const RunArguments& arguments);

@@ -1,11 +1,14 @@
 #include <CLI/CLI.hpp>
+#include <filesystem>
 #include <string>
 #include <vector>
 
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
 #include "actor/acting/roles.h"
+#include "cli/reprise/check_env.h"
 #include "cli/reprise/commands.h"
+#include "common/base/status.h"
 #include "common/process/stop_signal.h"
 #include "deploy/local/report_exit.h"
 
@@ -21,6 +24,16 @@ void AddRunArguments(CLI::App& command, RunArguments& arguments) {
       command.add_flag("--resume", arguments.resume, "Go on from the latest checkpoint in --run-dir")->needs(directory);
   command.add_option("--init-from", arguments.init_from, "Start from another run's best weights")->excludes(resume);
   command.add_flag("--deterministic", arguments.deterministic, "Run in lockstep, so that a rerun gives the same bits");
+}
+
+absl::Status Check(const std::string& environment, RunArguments arguments, int64_t steps) {
+  // `check-env FILE` and `check-env env.name=NAME` read as they would for `train`.
+  std::error_code unreadable;
+  const bool is_name =
+      !environment.starts_with("env.name=") && !std::filesystem::is_regular_file(environment, unreadable);
+  arguments.settings.insert(arguments.settings.begin(), is_name ? "env.name=" + environment : environment);
+  ABSL_ASSIGN_OR_RETURN(const v1::RunConfig config, ResolveConfig(arguments));
+  return CheckEnv(config, steps);
 }
 
 int Main(int argc, char** argv) {
@@ -40,6 +53,15 @@ int Main(int argc, char** argv) {
   eval->add_option("--seed", scoring.seed, "Repeats the same episodes; by default they are new each time");
   eval->add_flag("--json", scoring.json, "Print one JSON object");
   eval->add_flag("--latest", scoring.latest, "Play the latest checkpoint instead");
+  eval->add_flag("--render", scoring.render, "Show one episode: as text, or as episode.gif in the run directory");
+  eval->add_option("--opponent", scoring.opponent, "Play each seat in turn against `random` or another run directory");
+
+  std::string environment;
+  int64_t steps = 10'000;
+  CLI::App* check = app.add_subcommand("check-env", "Step an environment in the foreground, and say what is wrong");
+  check->add_option("env", environment, "As in env.name")->required();
+  check->add_option("settings", run.settings, "A YAML file, then key=value overrides, such as env.args.level=3");
+  check->add_option("--steps", steps, "How many to take")->check(CLI::PositiveNumber)->capture_default_str();
 
   std::string listen;
   std::vector<std::string> shards;
@@ -73,9 +95,11 @@ int Main(int argc, char** argv) {
     return code.ok() ? *code : ReportExit(code.status());
   }
   if (*eval) return ReportExit(Eval(scoring));
+  if (*check) return ReportExit(Check(environment, run, steps));
   if (*learner) return ReportExit(Learn(run, listen, shards));
   if (*actor) return ReportExit(evaluates ? RunEvaluator(learner_address) : RunActor(learner_address, listen));
-  return ReportExit(absl::InvalidArgumentError("name a command: train, eval, learner or actor (see --help)"));
+  return ReportExit(
+      absl::InvalidArgumentError("name a command: train, eval, check-env, learner or actor (see --help)"));
 }
 
 }  // namespace

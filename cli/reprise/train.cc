@@ -19,31 +19,6 @@
 namespace reprise::cli {
 namespace {
 
-absl::StatusOr<v1::RunConfig> ResolveConfig(const RunArguments& arguments) {
-  std::optional<std::filesystem::path> file;
-  std::vector<std::string> overrides;
-  for (const std::string& setting : arguments.settings) {
-    // A sweep's files are often named like lr=0.1/run.yaml.
-    std::error_code unreadable;
-    if (absl::StrContains(setting, '=') && !std::filesystem::is_regular_file(setting, unreadable)) {
-      overrides.push_back(setting);
-    } else if (file) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("expected key=value after ", file->string(), ", received ", setting));
-    } else {
-      file = setting;
-    }
-  }
-  v1::RunConfig stored;
-  if (arguments.resume) {
-    ABSL_ASSIGN_OR_RETURN(stored, ReadStoredConfig(RunDirectory(arguments.run_directory)));
-  }
-  KeyOrigins origins;
-  ABSL_ASSIGN_OR_RETURN(v1::RunConfig config, LoadConfig(stored, file, overrides, &origins));
-  ABSL_RETURN_IF_ERROR(ValidateConfig(config, origins));
-  return config;
-}
-
 // Checks all that can be checked, and only then makes a fresh run directory if none is named.
 absl::StatusOr<RunOptions> ResolveRun(const RunArguments& arguments, const v1::RunConfig& config) {
   RunOptions run{.config = config,
@@ -83,6 +58,37 @@ void PrintOutcome(const RunOutcome& outcome, const RunOptions& run) {
 }
 
 }  // namespace
+
+absl::StatusOr<v1::RunConfig> ResolveConfig(const RunArguments& arguments) {
+  std::optional<std::filesystem::path> file;
+  std::vector<std::string> overrides;
+  for (const std::string& setting : arguments.settings) {
+    // A sweep's files are often named like lr=0.1/run.yaml.
+    std::error_code unreadable;
+    if (absl::StrContains(setting, '=') && !std::filesystem::is_regular_file(setting, unreadable)) {
+      overrides.push_back(setting);
+    } else if (file) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("expected key=value after ", file->string(), ", received ", setting));
+    } else {
+      file = setting;
+    }
+  }
+  v1::RunConfig stored;
+  if (arguments.resume) {
+    ABSL_ASSIGN_OR_RETURN(stored, ReadStoredConfig(RunDirectory(arguments.run_directory)));
+  }
+  if (!arguments.init_from.empty()) {
+    // Which inputs a model has by default depends on the release that made it.
+    ABSL_ASSIGN_OR_RETURN(const v1::RunConfig source, ReadStoredConfig(RunDirectory(arguments.init_from)));
+    stored.mutable_model()->set_auto_encoders(source.model().auto_encoders());
+    stored.mutable_agents()->set_id_input(source.agents().id_input());
+  }
+  KeyOrigins origins;
+  ABSL_ASSIGN_OR_RETURN(v1::RunConfig config, LoadConfig(stored, file, overrides, &origins));
+  ABSL_RETURN_IF_ERROR(ValidateConfig(config, origins));
+  return config;
+}
 
 absl::StatusOr<int> Train(const RunArguments& arguments) {
   ABSL_ASSIGN_OR_RETURN(const v1::RunConfig config, ResolveConfig(arguments));

@@ -54,7 +54,9 @@ absl::StatusOr<AppliedFile> ApplyFile(const std::filesystem::path& path, v1::Run
   const auto version = std::ranges::find(root->children, kConfigVersionKey, &YamlNode::key);
   const bool from_a_run = version != root->children.end();
   if (from_a_run && version->text == "1") {
-    config.mutable_model()->set_auto_encoders(v1::AUTO_ENCODERS_PIXELS);  // Its checkpoints have no other encoders.
+    // Its checkpoints have no other encoders or inputs.
+    config.mutable_model()->set_auto_encoders(v1::AUTO_ENCODERS_PIXELS);
+    config.mutable_agents()->set_id_input(false);
   } else if (from_a_run && version->text != absl::StrCat(kConfigVersion)) {
     return layer.Error(*version, absl::StrCat(kConfigVersionKey, " is '", version->text,
                                               "', and this version of Reprise reads only 1 to ", kConfigVersion));

@@ -1,55 +1,84 @@
+// The networks of a ModelPlan, for actors (one step) and the learner (a window) alike. The rules of layers.h hold, and
+// plans and parameters must outlive them.
 #ifndef COMMON_MODEL_NETWORK_H_
 #define COMMON_MODEL_NETWORK_H_
 
-#include <ATen/core/Tensor.h>
-
+#include <cstdint>
+#include <deque>
 #include <memory>
 #include <optional>
 
-#include "common/model/device.h"
 #include "common/model/encoders.h"
-#include "common/model/inputs.h"
 #include "common/model/layers.h"
-#include "common/model/parameters.h"
 #include "common/model/plan.h"
 
 namespace reprise {
 
-// The model of a ModelPlan, for actors (one step) and the learner (a window) alike. The rules of layers.h hold.
+class Head {
+ public:
+  Head(const Parameters& parameters, const HeadPlan& plan);
+
+  bool empty() const { return layers_.empty(); }
+  // In fp32.
+  const at::Tensor& Forward(const at::Tensor& x);
+  const at::Tensor& Backward(const at::Tensor& dy, Stream& side);
+
+ private:
+  std::deque<Dense> layers_;
+};
+
 class Network {
  public:
-  // Both must outlive the network.
-  Network(const ModelPlan& plan, const Parameters& parameters);
+  Network(const NetworkPlan& plan, const Parameters& parameters);
 
   // The encoders and the core: [T * B, width]. Backward may follow only if `keep`.
   const at::Tensor& Unroll(const Inputs& inputs, StatePassage state, bool keep);
-  // [N, width] -> fp32 [N, 1] and [N, actions].
-  const at::Tensor& Value(const at::Tensor& features) { return value_.Forward(features); }
-  const at::Tensor& Advantage(const at::Tensor& features) { return advantage_.Forward(features); }
+  // Only what moves the recurrent state.
+  void Warm(const Inputs& inputs, StatePassage state) { Remember(inputs, state, /*keep=*/false); }
 
-  // After Unroll, and both heads on all its rows. Fills Parameters::gradients.
-  void Backward(const at::Tensor& value_gradient, const at::Tensor& advantage_gradient);
+  // [N, width] -> [N], or null without a value head.
+  const float* Values(const at::Tensor& features);
+  // [N, width] -> [N, the action head's outputs]
+  const at::Tensor& Scores(const at::Tensor& features) { return action_.Forward(features); }
+
+  // Where the loss puts the gradients of the two heads' latest outputs. Without a value head, its has no data.
+  kernels::Matrix ValueGradient();
+  kernels::Matrix ScoreGradient();
+  // After Unroll, both heads on all its rows, and the loss. Fills its part of Parameters::gradients.
+  void Backward();
 
  private:
-  struct Head {
-    Head(const Parameters& parameters, const ModelPlan::Head& plan)
-        : hidden(parameters, plan.hidden, Dense::kHidden), output(parameters, plan.output, Dense::kOutput) {}
+  const at::Tensor& Remember(const Inputs& inputs, StatePassage state, bool keep);
 
-    const at::Tensor& Forward(const at::Tensor& x) { return output.Forward(hidden.Forward(x)); }
-    const at::Tensor& Backward(const at::Tensor& dy, Stream& side) {
-      return hidden.Backward(output.Backward(dy, side), side);
-    }
-
-    Dense hidden;
-    Dense output;
-  };
-
-  std::unique_ptr<Encoder> encoder_;
+  const NetworkPlan& plan_;
+  const Device& device_;
+  // Either may be null.
+  std::unique_ptr<Encoder> through_;
+  std::unique_ptr<Encoder> around_;
   std::optional<RecurrentCore> core_;
   Head value_;
-  Head advantage_;
+  Head action_;
   Stream value_stream_;
   Stream weight_stream_;
+  int64_t rows_ = 0;
+  at::Tensor joined_, value_gradient_, score_gradient_, through_gradient_, around_gradient_;
+};
+
+class CentralNetwork {
+ public:
+  CentralNetwork(const CentralPlan& plan, const Parameters& parameters);
+
+  // [T * B, outputs]
+  const float* Forward(const Inputs& inputs, bool keep);
+  kernels::Matrix Gradient();
+  void Backward();
+
+ private:
+  const Device& device_;
+  std::unique_ptr<Encoder> encoder_;
+  Head head_;
+  Stream weight_stream_;
+  at::Tensor output_, gradient_;
 };
 
 }  // namespace reprise

@@ -1,173 +1,183 @@
 #include "common/model/plan.h"
 
-#include <algorithm>
-#include <cmath>
-#include <functional>
-#include <numeric>
-#include <random>
+#include <set>
 #include <utility>
 
+#include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
-#include "common/kernels/portable/inputs.h"
+#include "absl/types/span.h"
+#include "common/base/status.h"
+#include "common/kernels/portable/advantages.h"
+#include "common/model/sharing.h"
+#include "common/spec/agents.h"
+#include "common/spec/algorithm.h"
 #include "common/spec/spec.h"
 
 namespace reprise {
 namespace {
 
 constexpr int64_t kMaxParameters = int64_t{1} << 30;
-constexpr int64_t kMaxFeatures = int64_t{1} << 26;
-constexpr int64_t kTensorAlignment = 64;
-constexpr int64_t kFeatureAlignment = 8;
-// Beside images, the flat features are seldom more than the previous action.
-constexpr int64_t kFlatWidthBesideImages = 64;
+// A policy starts out nearly uniform, whatever it sees.
+constexpr float kPolicyGain = 0.01F;
 
-int64_t RoundUp(int64_t count, int64_t multiple) { return (count + multiple - 1) / multiple * multiple; }
-
-int64_t AddTensor(ModelPlan& plan, std::string name, std::vector<int64_t> shape) {
-  const int64_t offset = plan.size;
-  const int64_t size = std::reduce(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>());
-  plan.tensors.push_back({std::move(name), std::move(shape), offset, size});
-  plan.size += RoundUp(size, kTensorAlignment);
-  return offset;
-}
-
-ModelPlan::Layer AddLayer(ModelPlan& plan, const std::string& name, ModelPlan::Layer layer) {
-  std::vector<int64_t> shape = {layer.outputs, layer.inputs};
-  if (layer.size > 1) shape.insert(shape.begin() + 1, 2, layer.size);
-  layer.weight = AddTensor(plan, name + ".weight", shape);
-  layer.bias = AddTensor(plan, name + ".bias", {layer.outputs});
-  return layer;
-}
-
-// The network of Mnih et al. (2015), with its first convolution over the patches that StackFrames makes.
-void AddImage(ModelPlan& plan, int key) {
-  constexpr int64_t kPatch = kernels::StackFrames::kPatch;
-  const v1::TensorSpec& tensor = plan.spec.observations(key).tensor();
-  const std::string name = absl::StrCat("image.", tensor.name());
-  ModelPlan::Image image{.key = key,
-                         .height = static_cast<int>(tensor.shape(0)),
-                         .width = static_cast<int>(tensor.shape(1)),
-                         .channels = tensor.shape_size() == 3 ? static_cast<int>(tensor.shape(2)) : 1};
-  int64_t height = image.height / kPatch;
-  int64_t width = image.width / kPatch;
-  int64_t channels = kPatch * kPatch * image.channels * plan.config.stacked_frames();
-  for (ModelPlan::Layer layer :
-       {ModelPlan::Layer{.outputs = 32, .size = 2}, ModelPlan::Layer{.outputs = 64, .size = 4, .stride = 2},
-        ModelPlan::Layer{.outputs = 64, .size = 3}}) {
-    layer.inputs = std::exchange(channels, layer.outputs);
-    height = (height - layer.size) / layer.stride + 1;
-    width = (width - layer.size) / layer.stride + 1;
-    image.convolutions.push_back(AddLayer(plan, absl::StrCat(name, ".convolution", image.convolutions.size()), layer));
+absl::Status CheckPairing(const v1::RunConfig& config, const v1::EnvironmentSpec& spec,
+                          const std::vector<WeightGroup>& groups) {
+  const v1::Algorithm algorithm = config.algorithm();
+  const auto refuse = [&](const auto&... reason) {
+    return absl::InvalidArgumentError(absl::StrCat("algorithm=", AlgorithmName(algorithm), reason...));
+  };
+  if (IsTeam(algorithm) && (spec.turn_based() || spec.agent_count() == 1)) {
+    return refuse(" needs several agents that act at the same time, but this environment ",
+                  spec.turn_based() ? "is turn-based" : "has one",
+                  ": use algorithm=ppo, or with discrete actions r2d2");
   }
-  image.dense = AddLayer(plan, name + ".dense", {.outputs = plan.config.width(), .inputs = height * width * channels});
-  plan.images.push_back(std::move(image));
-}
-
-absl::Status AddFeatures(ModelPlan& plan) {
-  for (int key = 0; key < plan.spec.observations_size(); ++key) {
-    const v1::ObservationSpec& observation = plan.spec.observations(key);
-    if (IsImage(observation)) continue;
-    const v1::DataType type = observation.tensor().data_type();
-    plan.features.push_back({.key = key,
-                             .type = type,
-                             .elements = static_cast<int>(ElementCount(observation.tensor())),
-                             .categories = {observation.categories().begin(), observation.categories().end()},
-                             .normalized = plan.config.normalize_observations() && type != v1::DATA_TYPE_BOOL &&
-                                           observation.categories().empty()});
-  }
-  if (plan.config.previous_action() && plan.config.core() != v1::CORE_NONE) {
-    plan.features.push_back(
-        {.key = ModelPlan::Feature::kPreviousAction, .elements = 1, .categories = {plan.spec.action_count()}});
-  }
-  for (ModelPlan::Feature& feature : plan.features) {
-    feature.column = plan.feature_count;
-    plan.feature_count += feature.categories.empty()
-                              ? feature.elements
-                              : std::reduce(feature.categories.begin(), feature.categories.end());
-    if (plan.feature_count > kMaxFeatures) {
-      return absl::InvalidArgumentError(absl::StrCat("an observation has more than ", kMaxFeatures, " features"));
+  for (const WeightGroup& group : groups) {
+    const v1::ActionSpec actions = ActionsOf(spec, group.agents[0]);
+    if (IsBox(actions) && !IsOnPolicy(algorithm)) {
+      return refuse(" needs discrete actions, but this environment has ", Describe(actions),
+                    ": use algorithm=", IsTeam(algorithm) ? "mappo" : "ppo");
     }
   }
-  if (plan.features.empty()) return absl::OkStatus();
-
-  const int64_t inputs = RoundUp(plan.feature_count, kFeatureAlignment);
-  const int64_t width = plan.config.width();
-  plan.means = AddTensor(plan, "features.mean", {inputs});
-  plan.mean_remainders = AddTensor(plan, "features.mean_remainder", {inputs});
-  plan.scales = AddTensor(plan, "features.scale", {inputs});
-  plan.flat =
-      AddLayer(plan, "flat",
-               {.outputs = plan.images.empty() ? width : std::min(width, kFlatWidthBesideImages), .inputs = inputs});
+  if (config.agents().self_play() == v1::SELF_PLAY_ON && spec.agent_count() == 1) {
+    return absl::InvalidArgumentError("an opponent needs a seat, but this environment has one agent");
+  }
+  if (spec.turn_based() && config.model().stacked_frames() > 1) {
+    return absl::InvalidArgumentError("model.stacked_frames does not apply to turn-based games: the core remembers");
+  }
   return absl::OkStatus();
 }
 
-ModelPlan::Head AddHead(ModelPlan& plan, const std::string& name, int64_t inputs, int64_t outputs) {
-  return {.hidden = AddLayer(plan, name + ".hidden", {.outputs = plan.config.width(), .inputs = inputs}),
-          .output = AddLayer(plan, name + ".output", {.outputs = outputs, .inputs = plan.config.width()})};
+Source KeySource(const v1::ObservationSpec& observation, int key, int repeats = 1) {
+  return {.column = kObservationColumn + key,
+          .stride = ElementCount(observation.tensor()) * repeats,
+          .spec = observation,
+          .key = key,
+          .repeats = repeats};
 }
 
-// Units start out keeping their state for anything from 1 to 50 steps (after Tallec and Ollivier, 2018). With biases
-// near zero they all halve it at each step, and a cue from 30 steps ago has no gradient to speak of.
-void SpreadTimeScales(const ModelPlan::Core& core, std::mt19937_64& random, std::vector<float>& values) {
-  std::uniform_real_distribution<float> log_steps(-1, 4);
-  const int64_t width = core.recurrent.inputs;
-  float* biases = &values[core.input.bias];
-  for (int64_t unit = 0; unit < width; ++unit) {
-    biases[width + unit] = log_steps(random);  // The second gate is an LSTM's forget gate, and a GRU's update gate.
-    if (core.cell == kernels::Cell::kLstm) biases[unit] = -biases[width + unit];
+Source OtherSource(const ModelPlan& plan, int column, v1::DataType type, int elements,
+                   absl::Span<const int32_t> categories = {}) {
+  const v1::TensorSpec& stored = plan.tape.columns[column];
+  Source source{.column = column, .stride = ElementCount(stored) / plan.tape.slots};
+  *source.spec.mutable_tensor() = MakeTensorSpec(stored.name(), type, {elements});
+  source.spec.mutable_categories()->Add(categories.begin(), categories.end());
+  return source;
+}
+
+std::vector<Source> AgentSources(const ModelPlan& plan, const NetworkPlan& network, bool id_input) {
+  std::vector<Source> sources;
+  for (const int key : KeysOf(plan.spec, network.agents[0])) {
+    sources.push_back(KeySource(plan.spec.observations(key), key));
   }
+  if (plan.config.previous_action() && plan.config.core() != v1::CORE_NONE) {
+    const v1::DataType type = IsBox(network.actions) ? v1::DATA_TYPE_FLOAT32 : v1::DATA_TYPE_INT32;
+    sources.push_back(
+        OtherSource(plan, kPreviousActionColumn, type, ActionWords(network.actions), network.actions.choices()));
+  }
+  if (id_input && network.agents.size() > 1) {
+    sources.push_back(OtherSource(plan, plan.tape.agent, v1::DATA_TYPE_INT32, 1, {plan.spec.agent_count()}));
+  }
+  return sources;
+}
+
+HeadPlan AddHead(Layout& layout, const std::string& name, int64_t inputs, int64_t width, int64_t outputs,
+                 float gain = 1) {
+  return {layout.AddLayer(name + ".hidden", {.outputs = width, .inputs = inputs}),
+          layout.AddLayer(name + ".output", {.outputs = outputs, .inputs = width}, gain)};
+}
+
+absl::Status AddNetwork(ModelPlan& plan, WeightGroup group, bool id_input) {
+  const v1::ModelConfig& config = plan.config;
+  const std::string prefix = group.name.empty() ? "" : group.name + "/";
+  NetworkPlan network{.name = group.name, .agents = std::move(group.agents)};
+  network.actions = ActionsOf(plan.spec, network.agents[0]);
+  ABSL_ASSIGN_OR_RETURN(network.encoders, PlanEncoders(config, {prefix, config.width(), config.stacked_frames()},
+                                                       AgentSources(plan, network, id_input), plan.layout));
+  int64_t width = network.encoders.Width(v1::ROUTE_CORE);
+  if (config.core() != v1::CORE_NONE) {
+    if (width == 0) return absl::InvalidArgumentError("every key is routed around the core: set model.core=none");
+    const kernels::Cell cell = config.core() == v1::CORE_LSTM ? kernels::Cell::kLstm : kernels::Cell::kGru;
+    network.core = plan.layout.AddCore(prefix + "core", cell, width, config.width());
+    width = config.width();
+  }
+  width += network.encoders.Width(v1::ROUTE_AROUND);
+
+  const bool on_policy = IsOnPolicy(plan.algorithm);
+  if (on_policy || config.dueling()) network.value = AddHead(plan.layout, prefix + "value", width, config.width(), 1);
+  const int outputs = IsBox(network.actions) ? 2 * ActionWords(network.actions) : MaskWidth(network.actions);
+  network.action = AddHead(plan.layout, prefix + (on_policy ? "policy" : "advantage"), width, config.width(), outputs,
+                           on_policy ? kPolicyGain : 1);
+  for (const int agent : network.agents) plan.network_of[agent] = static_cast<int>(plan.networks.size());
+  plan.networks.push_back(std::move(network));
+  return absl::OkStatus();
+}
+
+absl::Status AddCentral(ModelPlan& plan, const std::set<int>& pixel_keys) {
+  const v1::EnvironmentSpec& spec = plan.spec;
+  const int agents = spec.agent_count();
+  std::vector<Source> sources;
+  if (spec.has_state()) sources.push_back(KeySource(spec.state(), spec.observations_size()));
+  for (int key = 0; key < spec.observations_size() && !spec.has_state(); ++key) {
+    if (!pixel_keys.contains(key)) sources.push_back(KeySource(spec.observations(key), key, agents));
+  }
+  sources.push_back(OtherSource(plan, kPresentColumn, v1::DATA_TYPE_BOOL, agents));
+  sources.back().stride = agents;
+
+  v1::ModelConfig config = plan.config;
+  config.clear_encoders();
+  const int64_t width = config.central_width();
+  CentralPlan central;
+  ABSL_ASSIGN_OR_RETURN(central.encoders, PlanEncoders(config, {"central.", width}, sources, plan.layout));
+  const int64_t inputs = central.encoders.Width(v1::ROUTE_CORE);
+  if (plan.algorithm == v1::ALGORITHM_QMIX) {
+    const int64_t outputs = int64_t{agents + 2} * config.mixer_width() + 1;
+    central.head = {plan.layout.AddLayer("central.mixer", {.outputs = outputs, .inputs = inputs})};
+  } else {
+    central.head = AddHead(plan.layout, "central.value", inputs, width, 1);
+  }
+  plan.central = std::move(central);
+  return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::StatusOr<ModelPlan> ModelPlan::Create(const v1::ModelConfig& config, const v1::EnvironmentSpec& spec) {
-  ModelPlan plan{.config = config, .spec = spec};
-  for (int key = 0; key < spec.observations_size(); ++key) {
-    if (IsImage(spec.observations(key))) AddImage(plan, key);
+absl::StatusOr<ModelPlan> ModelPlan::Create(const v1::RunConfig& config, const v1::EnvironmentSpec& spec) {
+  ABSL_ASSIGN_OR_RETURN(std::vector<WeightGroup> groups, ShareWeights(config.agents(), spec));
+  ABSL_RETURN_IF_ERROR(CheckPairing(config, spec, groups));
+  ABSL_RETURN_IF_ERROR(CheckEncoderKeys(config.model(), spec));
+  ModelPlan plan{.algorithm = config.algorithm(),
+                 .config = config.model(),
+                 .spec = spec,
+                 .tape = TapeLayout::Of(config.algorithm(), spec),
+                 .network_of = std::vector<int32_t>(spec.agent_count(), kNoNetwork)};
+  if (groups.size() == 1) groups[0].name.clear();
+  std::set<int> pixel_keys;
+  for (WeightGroup& group : groups) {
+    ABSL_RETURN_IF_ERROR(AddNetwork(plan, std::move(group), config.agents().id_input()));
+    for (const int key : plan.networks.back().encoders.PixelKeys()) pixel_keys.insert(key);
   }
-  if (config.stacked_frames() > 1 && plan.images.empty()) {
+  if (config.model().stacked_frames() > 1 && pixel_keys.empty()) {
     return absl::InvalidArgumentError(
         absl::StrCat("model.stacked_frames applies to images, but the environment has none: ", Describe(spec)));
   }
-  if (absl::Status status = AddFeatures(plan); !status.ok()) return status;
-
-  int64_t width = static_cast<int64_t>(plan.images.size()) * config.width() + (plan.flat ? plan.flat->outputs : 0);
-  if (config.core() != v1::CORE_NONE) {
-    const kernels::Cell cell = config.core() == v1::CORE_LSTM ? kernels::Cell::kLstm : kernels::Cell::kGru;
-    const int64_t gates = int64_t{kernels::GateCount(cell)} * config.width();
-    plan.core = {.cell = cell,
-                 .input = AddLayer(plan, "core.input", {.outputs = gates, .inputs = width}),
-                 .recurrent = AddLayer(plan, "core.recurrent", {.outputs = gates, .inputs = config.width()})};
-    width = config.width();
+  if (IsCentralized(plan.algorithm)) ABSL_RETURN_IF_ERROR(AddCentral(plan, pixel_keys));
+  if (IsOnPolicy(plan.algorithm)) {
+    const int64_t scales = IsTeam(plan.algorithm) ? 1 : std::ssize(plan.networks);
+    plan.return_scales = plan.layout.AddTensor("returns.scale", {scales, sizeof(kernels::ReturnScale) / sizeof(float)});
   }
-  plan.value = AddHead(plan, "value", width, 1);
-  plan.advantage = AddHead(plan, "advantage", width, spec.action_count());
-  if (plan.size > kMaxParameters) {
-    return absl::InvalidArgumentError(absl::StrCat("the model would have ", plan.size, " parameters, more than ",
+  if (plan.size() > kMaxParameters) {
+    return absl::InvalidArgumentError(absl::StrCat("the model would have ", plan.size(), " parameters, more than ",
                                                    kMaxParameters, ": lower model.width or shrink the observation"));
   }
   return plan;
 }
 
-std::vector<float> ModelPlan::InitialValues(uint64_t seed) const {
-  std::vector<float> values(size);
-  std::mt19937_64 random(seed);
-  // PyTorch's default for a dense layer. A bias follows its weight, and shares its bound.
-  float bound = 0;
-  for (const Tensor& tensor : tensors) {
-    if (tensor.name.ends_with(".weight")) {
-      const int64_t inputs = tensor.size / tensor.shape[0];
-      bound = 1 / std::sqrt(static_cast<float>(inputs));
-    }
-    std::uniform_real_distribution<float> uniform(-bound, bound);
-    std::generate_n(&values[tensor.offset], tensor.size, [&] { return uniform(random); });
-  }
-  if (core) SpreadTimeScales(*core, random, values);
-  if (flat) {
-    std::fill(&values[means], &values[scales], 0.0F);
-    std::fill_n(&values[scales], flat->inputs, 1.0F);
-  }
-  return values;
+std::vector<const EncoderPlan*> ModelPlan::Encoders() const {
+  std::vector<const EncoderPlan*> encoders;
+  encoders.reserve(networks.size() + 1);
+  for (const NetworkPlan& network : networks) encoders.push_back(&network.encoders);
+  if (central) encoders.push_back(&central->encoders);
+  return encoders;
 }
 
 }  // namespace reprise

@@ -1,9 +1,18 @@
 #ifndef COMMON_SPEC_ALGORITHM_H_
 #define COMMON_SPEC_ALGORITHM_H_
 
+#include <string>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/strip.h"
 #include "reprise/v1/config.pb.h"
 
 namespace reprise {
+
+// As users write it.
+inline std::string AlgorithmName(v1::Algorithm algorithm) {
+  return absl::AsciiStrToLower(absl::StripPrefix(v1::Algorithm_Name(algorithm), "ALGORITHM_"));
+}
 
 // Whether it learns a policy from fresh rollouts. The others learn action values from replay.
 constexpr bool IsOnPolicy(v1::Algorithm algorithm) {

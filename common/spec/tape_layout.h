@@ -2,6 +2,8 @@
 #ifndef COMMON_SPEC_TAPE_LAYOUT_H_
 #define COMMON_SPEC_TAPE_LAYOUT_H_
 
+#include <cstdint>
+#include <limits>
 #include <vector>
 
 #include "reprise/v1/config.pb.h"
@@ -15,11 +17,14 @@ enum TapeColumn {
   kPresentColumn,
   kFirstColumn,
   kStandingColumn,
-  kPreviousActionColumn,  // On an episode's first row, choices are -1 and quantities 0.
+  kPreviousActionColumn,  // kNoAction on an episode's first row.
   kActionColumn,
   kRewardColumn,       // The reward that followed the action.
   kObservationColumn,  // And onwards, one for each key.
 };
+
+// As a choice it is none of the values, and as a quantity it is zero.
+inline constexpr int32_t kNoAction = std::numeric_limits<int32_t>::min();
 
 struct TapeLayout {
   static constexpr int kNone = -1;

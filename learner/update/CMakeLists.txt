@@ -1,5 +1,5 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.cc ../ppo/*.cc ../q_learning/*.cc)
 reprise_library(updater
-  SOURCES ${sources} ../r2d2/r2d2.cc
+  SOURCES ${sources}
   PUBLIC model replay_client
   PRIVATE LibTorch::cpu)

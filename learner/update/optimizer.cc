@@ -14,12 +14,15 @@ kernels::Bfloat16* NarrowCopy(const Parameters& parameters) {
 
 }  // namespace
 
-Optimizer::Optimizer(const v1::LearnerConfig& config, const Device& device, int64_t size, const TrainingState& start)
+Optimizer::Optimizer(const v1::LearnerConfig& config, const Device& device, const Layout& layout,
+                     const TrainingState& start)
     : config_(config),
-      sections_(device.Empty({kSectionCount, size}, at::kFloat).zero_()),
+      layout_(layout),
+      sections_(device.Empty({kSectionCount, layout.size()}, at::kFloat).zero_()),
       online_(device, sections_[kOnlineSection]),
       target_(device, sections_[kTargetSection]),
-      sums_(device.Empty({kernels::SumSquares::Chunk::Count(size)}, at::kFloat)) {
+      sums_(device.Empty({kernels::SumSquares::Chunk::Count(layout.size())}, at::kFloat)) {
+  const int64_t size = layout.size();
   const absl::Span<const float> values = start.sections;
   const int64_t count = std::ssize(values) / size;
   sections_.narrow(0, 0, count).copy_(at::from_blob(const_cast<float*>(values.data()), {count, size}));
@@ -29,14 +32,21 @@ Optimizer::Optimizer(const v1::LearnerConfig& config, const Device& device, int6
   online_.gradients = device.Empty({size}, at::kFloat).zero_();
 }
 
-void Optimizer::Step(kernels::StepState* state) {
+void Optimizer::Step(kernels::StepState* state, bool ends_update) {
   kernels::Backend& backend = online_.device.backend();
   const int64_t size = sections_.size(1);
   const auto section = [&](Section index) { return sections_.mutable_data_ptr<float>() + index * size; };
-  const auto* gradients = online_.gradients.const_data_ptr<float>();
+  auto* gradients = online_.gradients.mutable_data_ptr<float>();
   auto* sums = sums_.mutable_data_ptr<float>();
   const auto decay_updates = static_cast<float>(config_.learning_rate_decay_updates());
 
+  for (const TensorPlan& tensor : layout_.tensors()) {
+    if (config_.weight_decay() == 0 || !tensor.name.ends_with(".weight")) continue;
+    backend.Run({kernels::AddDecay{.values = section(kOnlineSection) + tensor.offset,
+                                   .size = tensor.size,
+                                   .rate = static_cast<float>(config_.weight_decay()),
+                                   .gradients = gradients + tensor.offset}});
+  }
   backend.Run({kernels::SumSquares{.values = gradients, .size = size, .sums = sums}});
   backend.Run({kernels::PlanStep{.sums = sums,
                                  .sum_count = static_cast<int>(sums_.numel()),
@@ -44,6 +54,7 @@ void Optimizer::Step(kernels::StepState* state) {
                                  .decay_per_update = decay_updates > 0 ? 1 / decay_updates : 0,
                                  .max_gradient_norm = static_cast<float>(config_.max_gradient_norm()),
                                  .target_period = config_.target_period_updates(),
+                                 .ends_update = ends_update,
                                  .state = state}});
   backend.Run({kernels::AdamStep{.size = size,
                                  .state = state,

@@ -3,10 +3,11 @@
 
 #include <ATen/core/Tensor.h>
 
+#include "common/checkpoint/training_state.h"
 #include "common/kernels/portable/adam.h"
 #include "common/model/device.h"
+#include "common/model/layout.h"
 #include "common/model/parameters.h"
-#include "learner/update/training_state.h"
 #include "reprise/v1/config.pb.h"
 
 namespace reprise {
@@ -15,8 +16,8 @@ namespace reprise {
 // network's updates. A gradient that is not finite changes neither the online weights nor the moments.
 class Optimizer {
  public:
-  // `config` must outlive the optimiser. `size` is that of one section.
-  Optimizer(const v1::LearnerConfig& config, const Device& device, int64_t size, const TrainingState& start);
+  // `config` and `layout` must outlive the optimiser.
+  Optimizer(const v1::LearnerConfig& config, const Device& device, const Layout& layout, const TrainingState& start);
 
   Parameters& online() { return online_; }
   Parameters& target() { return target_; }
@@ -24,10 +25,11 @@ class Optimizer {
   const at::Tensor& sections() const { return sections_; }
 
   // Uses the online gradients. `state` is on the device. Fit for Backend::Record.
-  void Step(kernels::StepState* state);
+  void Step(kernels::StepState* state, bool ends_update);
 
  private:
   const v1::LearnerConfig& config_;
+  const Layout& layout_;
   const at::Tensor sections_;
   Parameters online_;
   Parameters target_;

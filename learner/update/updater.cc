@@ -11,8 +11,10 @@
 #include "absl/strings/str_cat.h"
 #include "common/base/status.h"
 #include "common/model/device.h"
+#include "common/spec/algorithm.h"
 #include "common/spec/tape_layout.h"
-#include "learner/r2d2/r2d2.h"
+#include "learner/ppo/ppo.h"
+#include "learner/q_learning/q_learning.h"
 #include "learner/update/algorithm.h"
 #include "learner/update/optimizer.h"
 #include "learner/update/table.h"
@@ -22,44 +24,19 @@ namespace reprise {
 namespace {
 
 std::unique_ptr<Algorithm> MakeAlgorithm(const AlgorithmParts& parts) {
-  switch (parts.config.algorithm()) {
-    case v1::ALGORITHM_R2D2:
-      return MakeR2d2(parts);
-    default:
-      TORCH_CHECK(false, "unknown algorithm");
-  }
+  return IsOnPolicy(parts.config.algorithm()) ? MakePpo(parts) : MakeQLearning(parts);
 }
 
 absl::Status Guarded(absl::FunctionRef<void()> work) {
-  return RunTensorWork("learner.batch_items, replay.window_rows or model.width", work);
+  return RunTensorWork("model.width, or learner.batch_items and replay.window_rows (for PPO, ppo.batch_rollouts)",
+                       work);
 }
 
-// An update's outputs are one block, which one copy brings to the host: a StepState, then each item's ItemLoss.
+// An update's outputs are one block, which one copy brings to the host: a StepState, then the algorithm's figures.
 kernels::StepState* StepStateIn(const at::Tensor& outputs) {
   return static_cast<kernels::StepState*>(outputs.data_ptr());
 }
-kernels::ItemLoss* LossesIn(const at::Tensor& outputs) {
-  return reinterpret_cast<kernels::ItemLoss*>(StepStateIn(outputs) + 1);
-}
-
-UpdateResult Summarize(const kernels::StepState& step, absl::Span<const kernels::ItemLoss> losses) {
-  UpdateResult result{.updates = step.updates,
-                      .optimizer_steps = step.steps,
-                      .finite = step.finite,
-                      .gradient_norm = step.gradient_norm,
-                      .learning_rate = step.learning_rate};
-  double rows = 0;
-  result.priorities.reserve(losses.size());
-  for (const kernels::ItemLoss& loss : losses) {
-    result.priorities.push_back(loss.priority);
-    result.squared_error += loss.squared_error;
-    result.q += loss.q;
-    rows += loss.rows;
-  }
-  result.squared_error /= std::max(rows, 1.0);
-  result.q /= std::max(rows, 1.0);
-  return result;
-}
+std::byte* FiguresIn(const at::Tensor& outputs) { return reinterpret_cast<std::byte*>(StepStateIn(outputs) + 1); }
 
 class HostSnapshot : public Snapshot {
  public:
@@ -84,19 +61,17 @@ class PipelinedUpdater : public Updater {
   PipelinedUpdater(const v1::RunConfig& config, const ModelPlan& plan, const TrainingState& start, const Device& device,
                    bool record)
       : plan_(plan),
-        items_(config.learner().batch_items()),
+        items_(BatchItems(config)),
         window_(WindowShape::Of(config)),
         layout_(replay::BatchLayout::Of(ShardTable(config, plan), items_)),
         device_(device),
         record_(record),
         stream_(device),
         upload_stream_(device),
-        optimizer_(config.learner(), device, plan.size, start),
-        algorithm_(MakeAlgorithm(
-            {.config = config, .plan = plan, .online = optimizer_.online(), .target = optimizer_.target()})),
+        optimizer_(config.learner(), device, plan.layout, start),
+        algorithm_(MakeAlgorithm({.config = config, .plan = plan, .device = device_, .optimizer = optimizer_})),
         reward_scale_(device.Empty({1}, at::kFloat).fill_(1)),
-        outputs_(device.Empty({static_cast<int64_t>(sizeof(kernels::StepState) + items_ * sizeof(kernels::ItemLoss))},
-                              at::kByte)),
+        outputs_(device.Empty({int64_t{sizeof(kernels::StepState)} + algorithm_->FigureBytes()}, at::kByte)),
         is_untrained_(start.updates == 0) {
     kernels::StepState state{.updates = start.updates, .steps = start.optimizer_steps};
     outputs_.narrow(0, 0, sizeof(state)).copy_(at::from_blob(&state, {sizeof(state)}, at::kByte));
@@ -123,12 +98,13 @@ class PipelinedUpdater : public Updater {
     return {tensor, static_cast<std::byte*>(tensor->data_ptr())};
   }
 
-  absl::Status SetStatistics(absl::Span<const float> features, float reward_scale) override {
+  absl::Status SetStatistics(absl::Span<const Statistics> features, float reward_scale) override {
     return OnStream([&] {
       reward_scale_.fill_(reward_scale);
-      if (features.empty()) return;
-      optimizer_.online().Load(features, plan_.means);
-      if (is_untrained_) optimizer_.target().Load(features, plan_.means);
+      for (const auto& [offset, values] : features) {
+        optimizer_.online().Load(values, offset);
+        if (is_untrained_) optimizer_.target().Load(values, offset);
+      }
     });
   }
 
@@ -159,7 +135,14 @@ class PipelinedUpdater : public Updater {
     Slot& slot = slots_[collected_++ % kMaxPending];
     ABSL_RETURN_IF_ERROR(Guarded([&] { slot.done.Wait(); }));
     slot.batch.reset();
-    return Summarize(*StepStateIn(slot.outputs), absl::MakeConstSpan(LossesIn(slot.outputs), items_));
+    const kernels::StepState& step = *StepStateIn(slot.outputs);
+    UpdateResult result{
+        .updates = step.updates,
+        .optimizer_steps = step.steps,
+        .finite = step.finite,
+        .figures = {{"learner/gradient_norm", step.gradient_norm}, {"learner/learning_rate", step.learning_rate}}};
+    algorithm_->Summarize(FiguresIn(slot.outputs), result);
+    return result;
   }
 
   absl::StatusOr<std::shared_ptr<const Snapshot>> Capture(int sections) override {
@@ -196,26 +179,10 @@ class PipelinedUpdater : public Updater {
   }
 
   void PointAt(const std::byte* memory) {
-    const auto column = [&]<typename T>(const T*& pointer, size_t index) {
-      pointer = reinterpret_cast<const T*>(memory + layout_.row_columns[index]);
-    };
-    kernels::TapeView& tape = batch_.inputs.tape;
-    tape = {.items = items_,
-            .window = window_.rows,
-            .agents = plan_.spec.agent_count(),
-            .begin = window_.history,
-            .steps = window_.rows - window_.history};
-    column(tape.legal, kLegalColumn);
-    column(tape.present, kPresentColumn);
-    column(tape.first, kFirstColumn);
-    column(tape.standing, kStandingColumn);
-    column(tape.previous_action, kPreviousActionColumn);
-    column(tape.action, kActionColumn);
-    column(tape.reward, kRewardColumn);
-    std::vector<const void*>& observations = batch_.inputs.observations;
-    observations.resize(plan_.spec.observations_size());
-    for (size_t key = 0; key < observations.size(); ++key) column(observations[key], kObservationColumn + key);
-    if (plan_.core) batch_.state = reinterpret_cast<const float*>(memory + layout_.item_columns[0]);
+    batch_.columns.clear();
+    for (const int64_t offset : layout_.row_columns) batch_.columns.push_back(memory + offset);
+    batch_.tape = ViewBatch(plan_, window_, items_, batch_.columns);
+    if (plan_.StateWidth() > 0) batch_.state = reinterpret_cast<const float*>(memory + layout_.item_columns[0]);
     batch_.weights = reinterpret_cast<const float*>(memory + layout_.weights);
   }
 
@@ -224,11 +191,7 @@ class PipelinedUpdater : public Updater {
     Stream(device_).Run([&] { update_ = device_.backend().Record(update_); });
   }
 
-  void Update() {
-    batch_.inputs.Prepare(plan_, device_);
-    algorithm_->ComputeGradients(batch_, LossesIn(outputs_));
-    optimizer_.Step(StepStateIn(outputs_));
-  }
+  void Update() { algorithm_->Update(batch_, StepStateIn(outputs_), FiguresIn(outputs_)); }
 
   const ModelPlan& plan_;
   const int items_;

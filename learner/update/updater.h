@@ -12,25 +12,13 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "common/checkpoint/training_state.h"
+#include "common/model/moments.h"
 #include "common/model/plan.h"
-#include "learner/update/training_state.h"
+#include "learner/update/update_result.h"
 #include "reprise/v1/config.pb.h"
 
 namespace reprise {
-
-struct UpdateResult {
-  // The counters of TrainingState, with this update.
-  int64_t updates = 0;
-  int64_t optimizer_steps = 0;
-  // If not, the weights did not move and the figures below mean nothing.
-  bool finite = false;
-  std::vector<float> priorities;
-  // Means over the rows in the loss, without importance weights.
-  double squared_error = 0;
-  double q = 0;
-  double gradient_norm = 0;
-  double learning_rate = 0;
-};
 
 // A copy of the first sections of a TrainingState. Thread-safe, and may outlive its Updater.
 class Snapshot {
@@ -64,7 +52,7 @@ class Updater {
   virtual std::shared_ptr<std::byte> AllocateBatch(int64_t bytes) const = 0;
 
   // For the updates from now on. `features` is what FeatureStatistics returns.
-  virtual absl::Status SetStatistics(absl::Span<const float> features, float reward_scale) = 0;
+  virtual absl::Status SetStatistics(absl::Span<const Statistics> features, float reward_scale) = 0;
   // `batch` is laid out as replay::BatchLayout says for the run's table.
   virtual absl::Status Submit(std::shared_ptr<std::byte> batch) = 0;
   // Whether Collect would return at once. An update must be pending.

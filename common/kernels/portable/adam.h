@@ -28,6 +28,26 @@ struct StepState {
   bool move_target = false;
 };
 
+// L2 regularisation of one tensor. It comes before the three.
+struct AddDecay {
+  using Chunk = Chunks<1024>;
+
+  const float* values;
+  int64_t size;
+  float rate;
+  float* gradients;
+
+  int64_t rows() const { return Chunk::Count(size); }
+
+  template <typename Lanes>
+  REPRISE_PORTABLE void operator()(int64_t row, Lanes lanes) const {
+    const int64_t begin = Chunk::Begin(row);
+    const int count = Chunk::Size(row, size);
+    REPRISE_INDEPENDENT_LOOP
+    for (int i = lanes.index; i < count; i += Lanes::kCount) gradients[begin + i] += rate * values[begin + i];
+  }
+};
+
 struct SumSquares {
   using Chunk = Chunks<1024>;
 
@@ -57,6 +77,8 @@ struct PlanStep {
   float decay_per_update;
   float max_gradient_norm;  // 0 for none.
   int64_t target_period;
+  // An update of PPO is many steps.
+  bool ends_update;
   StepState* state;
 
   static int64_t rows() { return 1; }
@@ -73,9 +95,9 @@ struct PlanStep {
     next.learning_rate = learning_rate / sqrtf(1 + static_cast<float>(next.updates) * decay_per_update);
     next.gradient_norm = norm;
     next.finite = norm < INFINITY;
-    next.updates += 1;
+    next.updates += ends_update ? 1 : 0;
     next.steps += next.finite ? 1 : 0;
-    next.move_target = next.updates % target_period == 0;
+    next.move_target = ends_update && next.updates % target_period == 0;
     next.gradient_scale = max_gradient_norm > 0 && norm > max_gradient_norm ? max_gradient_norm / norm : 1;
     next.first_correction = -1 / expm1f(static_cast<float>(next.steps) * logf(kAdamBeta1));
     next.second_correction = -1 / expm1f(static_cast<float>(next.steps) * logf(kAdamBeta2));

@@ -90,6 +90,15 @@ struct TapeView {
   // Whether the row's value counts in a return that ends there.
   REPRISE_PORTABLE bool Bootstraps(int64_t at) const { return (present[at] != 0) & (standing[at] != kTerminated); }
 
+  // Kept within its `count`, whatever a row where nobody acts may hold.
+  REPRISE_PORTABLE int Choice(int64_t at, int choice, int count) const {
+    const int32_t value = action[at * action_words + choice];
+    return value >= 0 && value < count ? value : 0;
+  }
+
+  // A sequence for each item, whose one slot is a whole row. It has no columns of its own.
+  TapeView WholeRows() const { return {.items = items, .window = window, .begin = begin, .steps = steps}; }
+
   TapeView Steps(int from, int count) const {
     TapeView part = *this;
     part.begin += from;

@@ -1,5 +1,5 @@
-#ifndef LEARNER_UPDATE_TRAINING_STATE_H_
-#define LEARNER_UPDATE_TRAINING_STATE_H_
+#ifndef COMMON_CHECKPOINT_TRAINING_STATE_H_
+#define COMMON_CHECKPOINT_TRAINING_STATE_H_
 
 #include <cstdint>
 #include <vector>
@@ -18,4 +18,4 @@ struct TrainingState {
 
 }  // namespace reprise
 
-#endif  // LEARNER_UPDATE_TRAINING_STATE_H_
+#endif  // COMMON_CHECKPOINT_TRAINING_STATE_H_

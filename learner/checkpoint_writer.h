@@ -1,41 +1,25 @@
-// Checkpoint files. docs/architecture.md gives the format.
-#ifndef LEARNER_CHECKPOINT_H_
-#define LEARNER_CHECKPOINT_H_
+#ifndef LEARNER_CHECKPOINT_WRITER_H_
+#define LEARNER_CHECKPOINT_WRITER_H_
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <thread>
 
-#include "absl/status/statusor.h"
+#include "absl/base/thread_annotations.h"
+#include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
-#include "absl/types/span.h"
-#include "common/model/plan.h"
-#include "learner/update/training_state.h"
+#include "common/checkpoint/checkpoint.h"
 #include "learner/update/updater.h"
-#include "reprise/v1/checkpoint.pb.h"
 
 namespace reprise {
-
-struct Checkpoint {
-  v1::CheckpointInfo info;
-  ModelPlan plan;
-  TrainingState state;
-};
-
-// `sections` are the first sections of a TrainingState.
-absl::Status WriteCheckpoint(const std::filesystem::path& path, const ModelPlan& plan, absl::Span<const float> sections,
-                             v1::CheckpointInfo info);
-
-// Reads its first `sections`. Refuses, by name, a file that is damaged, of a later format, or not of this `model`.
-absl::StatusOr<Checkpoint> ReadCheckpoint(const std::filesystem::path& path, const v1::ModelConfig& model,
-                                          int sections);
 
 // Writes checkpoints on a thread of its own.
 class CheckpointWriter {
  public:
-  // `plan` must outlive the writer.
-  explicit CheckpointWriter(const ModelPlan& plan);
+  // `plan` must outlive the writer. `afterwards` is called on its thread whenever it has caught up.
+  CheckpointWriter(const ModelPlan& plan, std::function<void()> afterwards);
   ~CheckpointWriter();
 
   // Takes the place of a save to the same path that has not begun.
@@ -54,6 +38,7 @@ class CheckpointWriter {
   void Work();
 
   const ModelPlan& plan_;
+  const std::function<void()> afterwards_;
   mutable absl::Mutex mutex_;
   std::map<std::filesystem::path, Job> jobs_ ABSL_GUARDED_BY(mutex_);
   bool writing_ ABSL_GUARDED_BY(mutex_) = false;
@@ -64,4 +49,4 @@ class CheckpointWriter {
 
 }  // namespace reprise
 
-#endif  // LEARNER_CHECKPOINT_H_
+#endif  // LEARNER_CHECKPOINT_WRITER_H_

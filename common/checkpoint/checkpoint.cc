@@ -1,13 +1,19 @@
-#include "learner/checkpoint.h"
+#include "common/checkpoint/checkpoint.h"
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
+#include <map>
+#include <nlohmann/json.hpp>
 #include <string>
-#include <utility>
+#include <string_view>
+#include <vector>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "common/base/status.h"
+#include "common/config/config.h"
 #include "common/model/moments.h"
 #include "common/spec/spec.h"
 #include "common/tensor_file/tensor_file.h"
@@ -16,11 +22,11 @@
 namespace reprise {
 namespace {
 
-constexpr int kFormatVersion = 1;
+constexpr int kFormatVersion = 2;
 constexpr char kInfoKey[] = "checkpoint";
 constexpr std::array<std::string_view, kSectionCount> kSectionNames = {"online", "target", "adam_first", "adam_second"};
 
-std::string StoredName(int section, const ModelPlan::Tensor& tensor) {
+std::string StoredName(int section, const TensorPlan& tensor) {
   return absl::StrCat(kSectionNames[section], "/", tensor.name);
 }
 
@@ -31,24 +37,34 @@ absl::StatusOr<v1::CheckpointInfo> ParseInfo(const TensorFile& file) {
       !google::protobuf::json::JsonStringToMessage(json->second, &info, {.ignore_unknown_fields = true}).ok()) {
     return absl::DataLossError("it is not a Reprise checkpoint");
   }
-  if (info.format_version() != kFormatVersion) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("it has format ", info.format_version(), ", and this release reads format ", kFormatVersion));
+  if (info.format_version() < 1 || info.format_version() > kFormatVersion) {
+    return absl::FailedPreconditionError(absl::StrCat("it has format ", info.format_version(),
+                                                      ", and this release reads formats 1 to ", kFormatVersion));
   }
   ABSL_RETURN_IF_ERROR(Validate(info.spec()));
   return info;
 }
 
-absl::StatusOr<Checkpoint> Unpack(const TensorFile& file, const v1::ModelConfig& model, int sections) {
+// Format 1 had one count of observations for all keys.
+void MigrateMoments(const TensorFile& file, const ModelPlan& plan, v1::Moments& moments) {
+  const nlohmann::json info = nlohmann::json::parse(file.metadata.at(kInfoKey), nullptr, /*allow_exceptions=*/false);
+  const nlohmann::json::json_pointer path("/moments/count");
+  int64_t count = 0;
+  if (!info.contains(path) || !info[path].is_string() || !absl::SimpleAtoi(info[path].get<std::string>(), &count))
+    return;
+  moments.mutable_counts()->resize(NormalizedKeyCount(plan), count);
+}
+
+absl::StatusOr<Checkpoint> Unpack(const TensorFile& file, const v1::RunConfig& config, int sections) {
   Checkpoint checkpoint;
   ABSL_ASSIGN_OR_RETURN(checkpoint.info, ParseInfo(file));
-  ABSL_ASSIGN_OR_RETURN(checkpoint.plan, ModelPlan::Create(model, checkpoint.info.spec()));
+  ABSL_ASSIGN_OR_RETURN(checkpoint.plan, ModelPlan::Create(config, checkpoint.info.spec()));
   const ModelPlan& plan = checkpoint.plan;
-  checkpoint.state = {.sections = std::vector<float>(sections * plan.size),
+  checkpoint.state = {.sections = std::vector<float>(sections * plan.size()),
                       .updates = checkpoint.info.version().updates(),
                       .optimizer_steps = checkpoint.info.optimizer_steps()};
   for (int section = 0; section < sections; ++section) {
-    for (const ModelPlan::Tensor& tensor : plan.tensors) {
+    for (const TensorPlan& tensor : plan.layout.tensors()) {
       const std::string name = StoredName(section, tensor);
       const auto stored = file.tensors.find(name);
       if (stored == file.tensors.end()) return absl::FailedPreconditionError(absl::StrCat("it has no tensor ", name));
@@ -57,12 +73,14 @@ absl::StatusOr<Checkpoint> Unpack(const TensorFile& file, const v1::ModelConfig&
             absl::StrCat(name, " has shape [", absl::StrJoin(stored->second.shape, ", "), "], but the model needs [",
                          absl::StrJoin(tensor.shape, ", "), "]"));
       }
-      std::ranges::copy(stored->second.values, &checkpoint.state.sections[section * plan.size + tensor.offset]);
+      std::ranges::copy(stored->second.values, &checkpoint.state.sections[section * plan.size() + tensor.offset]);
     }
   }
   const auto online = std::ranges::count_if(
       file.tensors, [](const auto& entry) { return entry.first.starts_with(kSectionNames[kOnlineSection]); });
-  if (online != std::ssize(plan.tensors)) return absl::FailedPreconditionError("it has layers that the model lacks");
+  if (online != std::ssize(plan.layout.tensors()))
+    return absl::FailedPreconditionError("it has layers that the model lacks");
+  if (checkpoint.info.format_version() == 1) MigrateMoments(file, plan, *checkpoint.info.mutable_moments());
   ABSL_RETURN_IF_ERROR(CheckMoments(plan, checkpoint.info.moments()));
   return checkpoint;
 }
@@ -72,10 +90,10 @@ absl::StatusOr<Checkpoint> Unpack(const TensorFile& file, const v1::ModelConfig&
 absl::Status WriteCheckpoint(const std::filesystem::path& path, const ModelPlan& plan, absl::Span<const float> sections,
                              v1::CheckpointInfo info) {
   std::map<std::string, FloatTensorView> tensors;
-  for (int section = 0; section * plan.size < std::ssize(sections); ++section) {
-    for (const ModelPlan::Tensor& tensor : plan.tensors) {
+  for (int section = 0; section * plan.size() < std::ssize(sections); ++section) {
+    for (const TensorPlan& tensor : plan.layout.tensors()) {
       tensors[StoredName(section, tensor)] = {tensor.shape,
-                                              sections.subspan(section * plan.size + tensor.offset, tensor.size)};
+                                              sections.subspan(section * plan.size() + tensor.offset, tensor.size)};
     }
   }
   info.set_format_version(kFormatVersion);
@@ -85,57 +103,27 @@ absl::Status WriteCheckpoint(const std::filesystem::path& path, const ModelPlan&
   return WriteTensorFile(path, tensors, {{kInfoKey, json}});
 }
 
-absl::StatusOr<Checkpoint> ReadCheckpoint(const std::filesystem::path& path, const v1::ModelConfig& model,
+absl::StatusOr<Checkpoint> ReadCheckpoint(const std::filesystem::path& path, const v1::RunConfig& config,
                                           int sections) {
   ABSL_ASSIGN_OR_RETURN(const TensorFile file, ReadTensorFile(path));
-  absl::StatusOr<Checkpoint> checkpoint = Unpack(file, model, sections);
+  absl::StatusOr<Checkpoint> checkpoint = Unpack(file, config, sections);
   ABSL_RETURN_IF_ERROR(WithContext(checkpoint.status(), absl::StrCat("cannot use ", path.string())));
   return checkpoint;
 }
 
-CheckpointWriter::CheckpointWriter(const ModelPlan& plan) : plan_(plan), thread_([this] { Work(); }) {}
-
-CheckpointWriter::~CheckpointWriter() {
-  const absl::MutexLock lock(mutex_);
-  closing_ = true;
-}
-
-void CheckpointWriter::Save(const std::filesystem::path& path, std::shared_ptr<const Snapshot> snapshot,
-                            v1::CheckpointInfo info) {
-  const absl::MutexLock lock(mutex_);
-  jobs_[path] = {std::move(snapshot), std::move(info)};
-}
-
-absl::Status CheckpointWriter::status() const {
-  const absl::MutexLock lock(mutex_);
-  return status_;
-}
-
-absl::Status CheckpointWriter::Flush() {
-  const auto idle = [this]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) { return jobs_.empty() && !writing_; };
-  const absl::MutexLock lock(mutex_, absl::Condition(&idle));
-  return status_;
-}
-
-void CheckpointWriter::Work() {
-  const auto has_work = [this]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) { return !jobs_.empty() || closing_; };
-  while (true) {
-    std::map<std::filesystem::path, Job> jobs;
-    {
-      const absl::MutexLock lock(mutex_, absl::Condition(&has_work));
-      if (jobs_.empty()) return;
-      jobs.swap(jobs_);
-      writing_ = true;
-    }
-    absl::Status status;
-    for (const auto& [path, job] : jobs) {
-      const absl::StatusOr<absl::Span<const float>> sections = job.snapshot->Sections();
-      status.Update(sections.ok() ? WriteCheckpoint(path, plan_, *sections, job.info) : sections.status());
-    }
-    const absl::MutexLock lock(mutex_);
-    status_.Update(status);
-    writing_ = false;
+absl::StatusOr<v1::RunConfig> ReadStoredConfig(const RunDirectory& directory) {
+  std::error_code unreadable;
+  if (!std::filesystem::exists(directory.config(), unreadable)) {
+    return absl::NotFoundError(
+        absl::StrCat(directory.path().string(), " is not a run directory: it has no config.yaml"));
   }
+  return LoadConfig({}, directory.config(), {});
+}
+
+absl::StatusOr<Checkpoint> ReadWeights(const RunDirectory& directory, const v1::RunConfig& config, bool latest) {
+  std::error_code unreadable;
+  const bool best = !latest && std::filesystem::exists(directory.best_checkpoint(), unreadable);
+  return ReadCheckpoint(best ? directory.best_checkpoint() : directory.latest_checkpoint(), config, /*sections=*/1);
 }
 
 }  // namespace reprise
