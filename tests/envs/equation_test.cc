@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <random>
 
 #include "absl/strings/str_cat.h"
@@ -84,7 +85,7 @@ TEST(Equation, SolvesWhatUsersType) {
       {"(x + 1)^2 - x**2 = 7", "3"},
       {"-2^2 * x = 2^3^2", "-128"},
       {"x/a + x/b = 1", "(a^(-1) + b^(-1))^(-1)"},
-      {"a^n * x = E", "E*a^(-n)"},
+      {"(1 + r)^(n + 1) * x = E", "E/((1 + r)^(1 + n))"},
       {"sqrt(2)*x = 2", "sqrt(2)"},
       {"(x - a)/(b + c) = d", "(b + c)*(d + a/(b + c))"},
   };
@@ -114,6 +115,32 @@ TEST(Equation, AgreesWithArithmetic) {
   }
 }
 
+std::string RandomExpression(int depth, std::mt19937& random) {
+  constexpr const char* kLeaves[] = {"a", "b", "c", "0", "1", "2", "3", "0.5", "-1", "9", "60", "x"};
+  constexpr const char* kOperators[] = {"+", "+", "-", "*", "/", "^"};
+  if (depth == 0 || random() % 5 == 0) return kLeaves[random() % std::size(kLeaves)];
+  const std::string left = RandomExpression(depth - 1, random);
+  const std::string right = RandomExpression(depth - 1, random);
+  return absl::StrCat("(", left, kOperators[random() % std::size(kOperators)], right, ")");
+}
+
+TEST(Equation, SolvesEveryOneThatItAccepts) {
+  std::mt19937 random(1);
+  int accepted = 0;
+  for (int trial = 0; trial < 1000; ++trial) {
+    const std::string slope = RandomExpression(1 + trial % 4, random);
+    const PoolOptions options = Equation(absl::StrCat(slope, "*x = ", RandomExpression(1 + trial % 5, random)));
+    if (!CheckEnvConfig(options.env).ok()) continue;
+    ++accepted;
+    EXPECT_GT(Solve(options).total, 3.49) << options.env.args().at("equation").text();
+    std::vector<int32_t> moves(10);
+    std::ranges::generate(moves, [&] { return random() % 12; });
+    const Episode wandering = Play(options, moves);
+    EXPECT_EQ(wandering.total >= 1, wandering.text.find("Solution") != std::string::npos) << wandering.text;
+  }
+  EXPECT_GT(accepted, 300);
+}
+
 TEST(Equation, RefusesWhatItCannotSolve) {
   const std::pair<std::string, std::string> cases[] = {
       {"x^2 = 4", "not linear in x"},
@@ -125,6 +152,7 @@ TEST(Equation, RefusesWhatItCannotSolve) {
       {"sin(x) = 0", "the only function is sqrt"},
       {"x + 1 = x", "it has no solution"},
       {"(sqrt(8) - 2*sqrt(2))*x = 1", "it has no solution"},
+      {"(4^n - 2^(2n))*x = 1", "it has no solution"},
       {"x*a/(a + b) + x*b/(a + b) = x + 1", "it has no solution"},
       {"2*(x + 1) = 2*x + 2", "every x solves it"},
       {"ax + b = 0", "Write a product as a*x"},
@@ -138,7 +166,7 @@ TEST(Equation, RefusesWhatItCannotSolve) {
       {"x = 2^(a + 10^15) / 2^a", "an exponent has a number above 64"},
       {"x = (9^60)^60", "more than 60 digits"},
       {"x = 1e999999999", "an exponent has a number above 64"},
-      {"x = (a + b + c + d + e)^60", "more than 10000 terms"},
+      {"x = (a + b + c + d + e)^60", "more than 2000 terms"},
       {"x = (a + b + c)^20", "more than 256 nodes"},
       {"x = (a + b)^12", "nodes, and the limit is 64"},
       {std::string(400, '(') + "x", "nested more than 16 deep"},

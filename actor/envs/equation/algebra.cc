@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
@@ -19,21 +20,18 @@ using SymEngine::is_a;
 constexpr int kMaxNodes = 256;
 constexpr int kMaxDigits = 60;
 constexpr int kMaxExponent = 64;
-constexpr int kMaxExpandedTerms = 10'000;
+constexpr int kMaxExpandedTerms = 2000;
 
 struct Fraction {
-  explicit Fraction(const Expression& expression) {
-    SymEngine::as_numer_denom(expression, SymEngine::outArg(numerator), SymEngine::outArg(denominator));
-  }
-
   Expression numerator;
-  Expression denominator;
+  Expression denominator = SymEngine::one;
 };
 
 // The largest numerator or denominator in it.
 double LargestNumber(const Expression& expression) {
   if (is_a<SymEngine::Integer>(*expression) || is_a<SymEngine::Rational>(*expression)) {
-    const Fraction number(expression);
+    Fraction number;
+    SymEngine::as_numer_denom(expression, SymEngine::outArg(number.numerator), SymEngine::outArg(number.denominator));
     return std::max(std::abs(SymEngine::eval_double(*number.numerator)), SymEngine::eval_double(*number.denominator));
   }
   if (SymEngine::is_a_Number(*expression)) throw AlgebraError("a value is undefined or not real");
@@ -90,6 +88,33 @@ Expression MultiplyOut(const Expression& expression) {
   return SymEngine::expand(expression);
 }
 
+// Both parts are multiplied out. SymEngine's as_numer_denom takes minutes over a short continued fraction.
+Fraction ToFraction(const Expression& expression) {
+  using SymEngine::mul;
+  const SymEngine::vec_basic parts = expression->get_args();
+  if (is_a<SymEngine::Pow>(*expression) && is_a<SymEngine::Integer>(*parts[1])) {
+    const auto& exponent = SymEngine::down_cast<const SymEngine::Integer&>(*parts[1]);
+    const Expression power = SymEngine::iabs(exponent);
+    Fraction base = ToFraction(parts[0]);
+    if (exponent.is_negative()) std::swap(base.numerator, base.denominator);
+    return {MultiplyOut(SymEngine::pow(base.numerator, power)), MultiplyOut(SymEngine::pow(base.denominator, power))};
+  }
+  const bool sum = is_a<SymEngine::Add>(*expression);
+  if (!sum && !is_a<SymEngine::Mul>(*expression)) return {expression};
+  Fraction all = {sum ? SymEngine::zero : SymEngine::one};
+  for (const Expression& part : parts) {
+    const auto [above, below] = ToFraction(part);
+    if (sum && SymEngine::eq(*below, *all.denominator)) {
+      all.numerator = SymEngine::add(all.numerator, above);
+      continue;
+    }
+    all.numerator = MultiplyOut(sum ? SymEngine::add(mul(all.numerator, below), mul(above, all.denominator))
+                                    : mul(all.numerator, above));
+    all.denominator = MultiplyOut(mul(all.denominator, below));
+  }
+  return all;
+}
+
 // So that -(-b - c) reads b + c.
 Expression DivideTerms(const Expression& sum, const Expression& number) {
   SymEngine::vec_basic terms = is_a<SymEngine::Add>(*sum) ? sum->get_args() : SymEngine::vec_basic{sum};
@@ -112,8 +137,9 @@ Expression Apply(Operation operation, const Expression& left, const Expression& 
       return Checked(SymEngine::is_a_Number(*right) ? DivideTerms(left, right) : SymEngine::div(left, right));
     case Operation::kRaise:
       CheckExponent(right);
-      // Spelt as 0, so that a negative power of it is seen to be undefined.
-      return Checked(SymEngine::pow(IsZero(left) ? Expression(SymEngine::zero) : left, right));
+      if (!IsZero(left)) return Checked(SymEngine::pow(left, right));
+      if (!SymEngine::is_a_Number(*right)) throw AlgebraError("0 to a symbolic power is undefined");
+      return Checked(SymEngine::pow(SymEngine::zero, right));
   }
   throw AlgebraError("unknown operation");
 }
@@ -121,7 +147,7 @@ Expression Apply(Operation operation, const Expression& left, const Expression& 
 Expression Expand(const Expression& expression) { return Checked(MultiplyOut(expression)); }
 
 bool IsZero(const Expression& expression) {
-  return SymEngine::eq(*MultiplyOut(Fraction(expression).numerator), *SymEngine::zero);
+  return SymEngine::eq(*MultiplyOut(ToFraction(expression).numerator), *SymEngine::zero);
 }
 
 int CountNodes(const Expression& expression) {

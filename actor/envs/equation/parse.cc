@@ -24,11 +24,11 @@ class Parser {
  public:
   Parser(std::string_view text, const Expression& unknown) : length_(text.size()), rest_(text), unknown_(unknown) {}
 
-  std::pair<Expression, Expression> Equation() {
+  ParsedEquation Equation() {
     const Expression left = Sum(0);
     const Expression right = Take("==") || Take("=") ? Sum(0) : Expression(SymEngine::zero);
     if (!rest_.empty()) Expected("an operator");
-    return {left, right};
+    return {left, right, powers_};
   }
 
  private:
@@ -79,7 +79,11 @@ class Parser {
     const Expression exponent = WithoutUnknown(Power(depth + 1), "an exponent");
     const bool whole = SymEngine::is_a<SymEngine::Integer>(*exponent) &&
                        SymEngine::down_cast<const SymEngine::Integer&>(*exponent).is_positive();
-    return Apply(kRaise, whole ? base : WithoutUnknown(base, "a power"), exponent);
+    const Expression power = Apply(kRaise, whole ? base : WithoutUnknown(base, "a power"), exponent);
+    if (SymEngine::is_a_Number(*exponent) || SymEngine::is_a_Number(*power)) return power;
+    const Expression symbol = SymEngine::symbol(absl::StrCat("(", Print(power), ")"));
+    powers_.emplace(symbol, power);
+    return symbol;
   }
 
   Expression Atom(int depth) {
@@ -128,11 +132,12 @@ class Parser {
   const size_t length_;
   std::string_view rest_;
   const Expression& unknown_;
+  SymEngine::map_basic_basic powers_;
 };
 
 }  // namespace
 
-std::pair<Expression, Expression> ParseEquation(std::string_view text, const Expression& unknown) {
+ParsedEquation ParseEquation(std::string_view text, const Expression& unknown) {
   if (text.size() > kMaxLength) throw AlgebraError(absl::StrCat("it is longer than ", kMaxLength, " characters"));
   return Parser(text, unknown).Equation();
 }
