@@ -67,6 +67,32 @@ struct Scan {
   std::byte* workspace = nullptr;
 };
 
+// Pictures are [height, width, inputs], and there is no padding. `size` is at least 2, and `outputs` a multiple of 16.
+struct ConvolutionShape {
+  int64_t height = 0;
+  int64_t width = 0;
+  int64_t inputs = 0;
+  int64_t outputs = 0;
+  int64_t size = 0;
+  int64_t stride = 1;
+
+  int64_t output_height() const { return (height - size) / stride + 1; }
+  int64_t output_width() const { return (width - size) / stride + 1; }
+};
+
+// A convolution and its ReLU, for one Layer whose weight is [outputs, size * size * inputs]. Matrices have a picture in
+// each row, are in the compute type and are aligned to 16 bytes. A result belongs to the convolution, and lasts until
+// the next call of the same function.
+class Convolution {
+ public:
+  virtual ~Convolution() = default;
+
+  virtual Matrix Forward(const Layer& layer, Matrix x) = 0;
+  // `dy` is the gradient before the ReLU. If `to_input`, `x` must be another convolution's result, and the same
+  // gradient is returned for that one.
+  virtual Matrix Backward(const Layer& layer, Matrix x, Matrix dy, LayerGradient gradient, bool to_input) = 0;
+};
+
 struct RowKernel;
 
 // Calls may come from several threads, but not for the same Layer at once. On CUDA each call only queues work on
@@ -84,6 +110,8 @@ class Backend {
   virtual void LinearInputGradient(const Layer& layer, Matrix dy, Matrix dx) = 0;
   // weight = dyᵀ x, and bias = the sum of dy's rows.
   virtual void LinearWeightGradient(Matrix x, Matrix dy, LayerGradient gradient) = 0;
+
+  virtual std::unique_ptr<Convolution> NewConvolution(const ConvolutionShape& shape) = 0;
 
   // Reads only the shapes, the types and `keep`.
   virtual size_t ScanWorkspaceBytes(const Scan& scan) const = 0;

@@ -8,6 +8,7 @@
 #include <c10/core/impl/VirtualGuardImpl.h>
 
 #include <exception>
+#include <new>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -113,6 +114,8 @@ absl::Status RunTensorWork(std::string_view sizing_keys, absl::FunctionRef<void(
       return absl::ResourceExhaustedError(absl::StrCat("out of GPU memory: lower ", sizing_keys));
     }
     return absl::InternalError(message);
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError(absl::StrCat("out of memory: lower ", sizing_keys));
   } catch (const std::exception& error) {
     return absl::InternalError(error.what());
   }

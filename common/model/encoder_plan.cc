@@ -107,7 +107,6 @@ absl::StatusOr<EncoderPlan> PlanEncoders(const v1::ModelConfig& config, const En
 absl::Status CheckEncoderKeys(const v1::ModelConfig& config, const v1::EnvironmentSpec& spec) {
   std::vector<std::string> keys;
   for (const v1::ObservationSpec& observation : spec.observations()) keys.push_back(observation.tensor().name());
-  if (spec.has_state()) keys.push_back(spec.state().tensor().name());
   for (const auto& [entry, unused] : config.encoders()) {
     if (std::ranges::none_of(keys, [&](const std::string& key) { return Covers(entry, key); })) {
       return absl::InvalidArgumentError(absl::StrCat("model.encoders names `", entry,

@@ -40,26 +40,22 @@ class ConvolutionalEncoder : public Encoder {
  public:
   // Pixels are Inputs::frames[`frames`].
   ConvolutionalEncoder(const EncoderPart& part, float clip, size_t frames, const Parameters& parameters)
-      : frames_(frames), dense_(parameters, part.dense[0], Dense::kHidden) {
+      : frames_(frames),
+        convolutions_(parameters, part.convolutions, part.picture.height, part.picture.width),
+        dense_(parameters, part.dense[0], Dense::kHidden) {
     if (part.kind == EncoderKind::kGrid) grid_.emplace(part, clip, parameters);
-    for (const LayerPlan& layer : part.convolutions) convolutions_.emplace_back(parameters, layer);
   }
 
   const at::Tensor& Forward(const Inputs& inputs, bool /*keep*/) override {
-    const at::Tensor* x = grid_ ? &grid_->Read(inputs) : &inputs.frames[frames_];
-    for (Convolution& convolution : convolutions_) x = &convolution.Forward(*x);
-    return dense_.Forward(*x);
+    return dense_.Forward(convolutions_.Forward(grid_ ? grid_->Read(inputs) : inputs.frames[frames_]));
   }
 
-  void Backward(const at::Tensor& dy, Stream& side) override {
-    at::Tensor gradient = dense_.Backward(dy, side);
-    for (size_t i = convolutions_.size(); i-- > 0;) gradient = convolutions_[i].Backward(gradient, /*to_input=*/i > 0);
-  }
+  void Backward(const at::Tensor& dy, Stream& side) override { convolutions_.Backward(dense_.Backward(dy, side)); }
 
  private:
   const size_t frames_;
   std::optional<GatheredFeatures> grid_;
-  std::vector<Convolution> convolutions_;
+  Convolutions convolutions_;
   Dense dense_;
 };
 

@@ -1,8 +1,6 @@
 #include "common/model/layers.h"
 
-#include <ATen/ops/convolution.h>
-#include <ATen/ops/convolution_backward.h>
-#include <ATen/ops/cudnn_convolution_relu.h>
+#include <ATen/ops/from_blob.h>
 
 #include "common/kernels/portable/row_kernel.h"
 
@@ -13,15 +11,11 @@ void BackwardThroughRelu(const Device& device, const at::Tensor& y, const at::Te
   device.backend().Run({kernels::ReluGradient{.y = AsMatrix(y), .dy = AsMatrix(dy)}});
 }
 
-// LibTorch's convolutions name their axes channels first, wherever they lie in memory.
-at::Tensor NamedChannelsFirst(const at::Tensor& x) { return x.permute({0, 3, 1, 2}); }
-at::Tensor ChannelsLast(const at::Tensor& x) { return x.permute({0, 2, 3, 1}).contiguous(); }
-
 }  // namespace
 
 LayerWeights::LayerWeights(const Parameters& parameters, const LayerPlan& plan) : parameters_(parameters), plan_(plan) {
-  layer_.weight =
-      AsMatrix(parameters.typed.narrow(0, plan.weight, plan.outputs * plan.inputs).view({plan.outputs, -1}));
+  const int64_t columns = plan.size * plan.size * plan.inputs;
+  layer_.weight = AsMatrix(parameters.typed.narrow(0, plan.weight, plan.outputs * columns).view({-1, columns}));
   layer_.bias = parameters.values.const_data_ptr<float>() + plan.bias;
   layer_.typed_bias = parameters.typed[plan.bias].const_data_ptr();
 }
@@ -57,32 +51,37 @@ void Dense::BackwardToWeights(const at::Tensor& dy) {
   device_.backend().LinearWeightGradient(AsMatrix(x_), AsMatrix(dy), weights_.Gradient());
 }
 
-at::Tensor Convolution::Weight(const at::Tensor& flat) const {
-  const int64_t size = plan_.outputs * plan_.size * plan_.size * plan_.inputs;
-  return NamedChannelsFirst(flat.narrow(0, plan_.weight, size).view({plan_.outputs, plan_.size, plan_.size, -1}));
+Convolutions::Convolutions(const Parameters& parameters, absl::Span<const LayerPlan> plans, int64_t height,
+                           int64_t width)
+    : device_(parameters.device) {
+  for (const LayerPlan& plan : plans) {
+    const kernels::ConvolutionShape shape{height, width, plan.inputs, plan.outputs, plan.size, plan.stride};
+    stages_.push_back({LayerWeights(parameters, plan), device_.backend().NewConvolution(shape)});
+    height = shape.output_height();
+    width = shape.output_width();
+  }
 }
 
-const at::Tensor& Convolution::Forward(const at::Tensor& x) {
-  x_ = NamedChannelsFirst(x);
-  const at::Tensor weight = Weight(parameters_.typed);
-  const at::Tensor bias = Bias(parameters_.typed);
-  const int64_t stride = plan_.stride;
-  y_ = ChannelsLast(x.is_cuda() ? at::cudnn_convolution_relu(x_, weight, bias, {stride, stride}, {0, 0}, {1, 1}, 1)
-                                : at::convolution(x_, weight, bias, {stride, stride}, {0, 0}, {1, 1},
-                                                  /*transposed=*/false, {0, 0}, 1)
-                                      .relu_());
+const at::Tensor& Convolutions::Forward(const at::Tensor& x) {
+  kernels::Matrix y = AsMatrix(x);
+  for (Stage& stage : stages_) {
+    stage.x = y;
+    y = stage.convolution->Forward(stage.weights.Current(), stage.x);
+  }
+  if (!y_.defined() || y_.data_ptr() != y.data || y_.size(0) != y.rows) {
+    y_ = at::for_blob(y.data, {y.rows, y.columns}).options(x.options()).target_device(x.device()).make_tensor();
+  }
   return y_;
 }
 
-at::Tensor Convolution::Backward(const at::Tensor& dy, bool to_input) {
-  BackwardThroughRelu(parameters_.device, y_, dy);
-  const int64_t stride = plan_.stride;
-  const auto [dx, weight, bias] = at::convolution_backward(
-      NamedChannelsFirst(dy), x_, Weight(parameters_.typed), at::IntArrayRef(plan_.outputs), {stride, stride}, {0, 0},
-      {1, 1}, /*transposed=*/false, {0, 0}, 1, {to_input, true, true});
-  Weight(parameters_.gradients).copy_(weight);
-  Bias(parameters_.gradients).copy_(bias);
-  return to_input ? ChannelsLast(dx) : at::Tensor();
+void Convolutions::Backward(const at::Tensor& dy) {
+  BackwardThroughRelu(device_, y_, dy);
+  kernels::Matrix gradient = AsMatrix(dy);
+  for (size_t i = stages_.size(); i-- > 0;) {
+    Stage& stage = stages_[i];
+    gradient = stage.convolution->Backward(stage.weights.Current(), stage.x, gradient, stage.weights.Gradient(),
+                                           /*to_input=*/i > 0);
+  }
 }
 
 const at::Tensor& RecurrentCore::Forward(const at::Tensor& x, const at::Tensor& first, StatePassage state, bool keep) {

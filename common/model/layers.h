@@ -8,6 +8,10 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <memory>
+#include <vector>
+
+#include "absl/types/span.h"
 #include "common/kernels/backend.h"
 #include "common/model/device.h"
 #include "common/model/layout.h"
@@ -50,23 +54,25 @@ class Dense {
   at::Tensor x_, y_, dx_;
 };
 
-// With a ReLU, on channels-last tensors.
-class Convolution {
+// One after another, each with a ReLU. Their input needs no gradient.
+class Convolutions {
  public:
-  Convolution(const Parameters& parameters, const LayerPlan& plan) : parameters_(parameters), plan_(plan) {}
+  Convolutions(const Parameters& parameters, absl::Span<const LayerPlan> plans, int64_t height, int64_t width);
 
-  // [N, H, W, inputs] -> [N, H', W', outputs]
+  // [N, height, width, inputs] -> [N, all of the last one's outputs]
   const at::Tensor& Forward(const at::Tensor& x);
-  // Undefined unless `to_input`.
-  at::Tensor Backward(const at::Tensor& dy, bool to_input);
+  void Backward(const at::Tensor& dy);
 
  private:
-  at::Tensor Weight(const at::Tensor& flat) const;
-  at::Tensor Bias(const at::Tensor& flat) const { return flat.narrow(0, plan_.bias, plan_.outputs); }
+  struct Stage {
+    LayerWeights weights;
+    std::unique_ptr<kernels::Convolution> convolution;
+    kernels::Matrix x;
+  };
 
-  const Parameters& parameters_;
-  LayerPlan plan_;
-  at::Tensor x_, y_;
+  const Device& device_;
+  std::vector<Stage> stages_;
+  at::Tensor y_;
 };
 
 // The recurrent state that a pass starts from, and where it leaves the one it ends with. Both are [B, state width].

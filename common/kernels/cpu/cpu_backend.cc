@@ -1,10 +1,13 @@
 #include "absl/base/no_destructor.h"
 #include "common/kernels/backend.h"
+#include "common/kernels/cpu/convolution.h"
 #include "common/kernels/cpu/flush_denormals.h"
 #include "common/kernels/cpu/onednn.h"
 #include "common/kernels/cpu/product.h"
 #include "common/kernels/cpu/run_rows.h"
 #include "common/kernels/cpu/scan.h"
+#include "common/kernels/cpu/stack_frames.h"
+#include "common/kernels/portable/row_kernel.h"
 
 namespace reprise::kernels {
 namespace {
@@ -30,6 +33,10 @@ class Cpu final : public Backend {
     cpu::WeightGradient(x, dy, gradient);
   }
 
+  std::unique_ptr<Convolution> NewConvolution(const ConvolutionShape& shape) override {
+    return cpu::NewConvolution(shape);
+  }
+
   size_t ScanWorkspaceBytes(const Scan& scan) const override { return cpu::ScanWorkspaceBytes(scan); }
 
   void ScanForward(const Scan& scan) override {
@@ -47,7 +54,10 @@ class Cpu final : public Backend {
     cpu::ScanWeightGradients(scan, input, recurrent);
   }
 
-  void Run(const RowKernel& kernel) override { cpu::RunRows(kernel); }
+  void Run(const RowKernel& kernel) override {
+    if (const auto* stack = std::get_if<StackFrames>(&kernel.kernel)) return cpu::StackByLines(*stack);
+    cpu::RunRows(kernel);
+  }
 
   std::function<void()> Record(std::function<void()> work) override { return work; }
 };

@@ -80,6 +80,30 @@ HWY_INLINE T* Row(const Matrix& matrix, int64_t row) {
   return static_cast<T*>(matrix.data) + row * matrix.columns;
 }
 
+// Each lane of `a` and `b` is one fp32 value or two of bf16.
+template <typename T>
+HWY_INLINE Vector AddProducts(Vector a, Vector b, Vector sum) {
+  if constexpr (hwy::IsSame<T, float>()) {
+    return hn::MulAdd(a, b, sum);
+  } else {
+    const hn::ScalableTag<Bfloat16> pairs;
+    Vector odd = hn::Zero(kFloats);
+    const Vector even = hn::ReorderWidenMulAccumulate(kFloats, hn::BitCast(pairs, a), hn::BitCast(pairs, b), sum, odd);
+    return hn::RearrangeToOddPlusEven(even, odd);
+  }
+}
+
+// Lanes that run down the columns from `row`.
+template <typename T, class At>
+HWY_INLINE Vector LanesDown(const Matrix& source, int64_t row, At at) {
+  Vector lanes = at.Load(Row<T>(source, row));
+  if constexpr (hwy::IsSame<T, Bfloat16>()) {
+    lanes = hn::BitCast(kFloats, hn::ShiftRight<16>(hn::BitCast(hn::RebindToUnsigned<Floats>(), lanes)));
+    if (row + 1 < source.rows) lanes = hn::Or(lanes, at.Load(Row<T>(source, row + 1)));
+  }
+  return lanes;
+}
+
 }  // namespace reprise::kernels::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

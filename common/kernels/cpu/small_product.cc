@@ -21,19 +21,6 @@ constexpr int64_t kPanelColumns = 16;
 constexpr int kTileRows = kLanes == 16 ? 4 : 6;
 constexpr int kTileVectors = kLanes == 16 ? 4 : 2;
 
-// Each lane of `a` and `b` is one fp32 value or two of bf16.
-template <typename T>
-HWY_INLINE Vector AddProducts(Vector a, Vector b, Vector sum) {
-  if constexpr (hwy::IsSame<T, float>()) {
-    return hn::MulAdd(a, b, sum);
-  } else {
-    const hn::ScalableTag<Bfloat16> pairs;
-    Vector odd = hn::Zero(kFloats);
-    const Vector even = hn::ReorderWidenMulAccumulate(kFloats, hn::BitCast(pairs, a), hn::BitCast(pairs, b), sum, odd);
-    return hn::RearrangeToOddPlusEven(even, odd);
-  }
-}
-
 // The sum's length in lanes.
 template <typename T>
 constexpr int64_t InLanes(int64_t depth) {
@@ -130,11 +117,7 @@ template <typename T>
 HWY_FLATTEN void Pack(const Matrix source, int64_t row_stride, int64_t panel_stride, float* target) {
   for (int64_t row = 0; row < source.rows; row += sizeof(float) / sizeof(T), target += row_stride) {
     ForEachVector(source.columns, [&](auto at) HWY_ATTR {
-      Vector lanes = at.Load(Row<T>(source, row));
-      if constexpr (hwy::IsSame<T, Bfloat16>()) {
-        lanes = hn::BitCast(kFloats, hn::ShiftRight<16>(hn::BitCast(hn::RebindToUnsigned<Floats>(), lanes)));
-        if (row + 1 < source.rows) lanes = hn::Or(lanes, at.Load(Row<T>(source, row + 1)));
-      }
+      const Vector lanes = LanesDown<T>(source, row, at);
       hn::Store(lanes, kFloats, target + at.begin / kPanelColumns * panel_stride + at.begin % kPanelColumns);
     });
   }

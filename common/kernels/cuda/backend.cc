@@ -1,4 +1,5 @@
-// The only file here that sees LibTorch: its streams, its allocator, its graphs and its exceptions.
+// With convolution.cc, the only file here that sees LibTorch: its streams, its allocator, its graphs and its
+// exceptions.
 #include "common/kernels/backend.h"
 
 #include <ATen/Context.h>
@@ -13,6 +14,7 @@
 #include <string>
 #include <utility>
 
+#include "common/kernels/cuda/convolution.h"
 #include "common/kernels/cuda/device.h"
 #include "common/kernels/cuda/entry.h"
 #include "common/kernels/cuda/linear.h"
@@ -46,6 +48,10 @@ class CudaBackend final : public Backend {
   }
   void LinearWeightGradient(Matrix x, Matrix dy, LayerGradient gradient) override {
     cuda::LinearWeightGradient(x, dy, gradient);
+  }
+
+  std::unique_ptr<Convolution> NewConvolution(const ConvolutionShape& shape) override {
+    return cuda::NewConvolution(shape, *this);
   }
 
   size_t ScanWorkspaceBytes(const Scan& scan) const override { return cuda::ScanWorkspaceBytes(scan); }

@@ -176,15 +176,26 @@ struct StackFrames {
 
   int64_t rows() const { return tape.size(); }
 
+  // How many of a slot's frames are from its episode.
+  REPRISE_PORTABLE int Visible(int64_t at) const {
+    int visible = 1;
+    while (visible < stack && !tape.first[at - int64_t{visible - 1} * tape.agents]) ++visible;
+    return visible;
+  }
+
+  // One of a slot's `stack * planes` pictures.
+  REPRISE_PORTABLE const uint8_t* Picture(int64_t at, int index) const {
+    return frames +
+           ((at - int64_t{index / planes} * tape.agents) * planes + index % planes) * height * width * channels;
+  }
+
   template <typename Lanes>
   REPRISE_PORTABLE void operator()(int64_t row, Lanes lanes) const {
     const int64_t at = tape.At(static_cast<int>(row));
-    int visible = 1;
-    while (visible < stack && !tape.first[at - int64_t{visible - 1} * tape.agents]) ++visible;
+    const int visible = Visible(at) * planes;
 
     // A lane moves four bytes at a time, and keeps its place within the patches as far as it can.
     const int line = width * channels;
-    const int64_t plane = int64_t{height} * line;
     const int quads = stack * planes * kPatch * channels;
     const int patches_at_once = std::max(1, Lanes::kCount / quads);
     const int across = width / kPatch;
@@ -192,11 +203,9 @@ struct StackFrames {
     WithData(out, [&](auto* data) {
       for (int place = lanes.index; place < quads * patches_at_once; place += Lanes::kCount) {
         const int quad = place % quads;
-        const int layer = quad / (kPatch * channels);
-        const int age = layer / planes;
-        const float scale = age < visible ? 1.0F / 255 : 0.0F;
-        const uint8_t* from = frames + ((at - int64_t{age} * tape.agents) * planes + layer % planes) * plane +
-                              (quad / channels % kPatch * line + quad % channels * 4);
+        const int picture = quad / (kPatch * channels);
+        const float scale = picture < visible ? 1.0F / 255 : 0.0F;
+        const uint8_t* from = Picture(at, picture) + (quad / channels % kPatch * line + quad % channels * 4);
         auto* to = data + row * out.columns + quad * 4;
         for (int y = 0; y < height / kPatch; ++y) {
           REPRISE_INDEPENDENT_LOOP
