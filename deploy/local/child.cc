@@ -150,6 +150,8 @@ void Child::Fail(absl::Time time, std::string_view how) {
   }
   const std::string message = absl::StrCat(kErrorPrefix, name_, " ", how);
   log_->Append(message + "\n").IgnoreError();
+  // A process's sockets close before its exit shows, so on a busy machine others may miss the lead first.
+  if (is_lead_) time -= absl::Seconds(1);
   failure_ = {.time = time, .message = absl::StrCat(message, "; its log is ", log_path_.string(), "\n")};
 }
 
