@@ -65,7 +65,7 @@ def peer_python(name: str, conda_packages: list[str], requirements: Path) -> Pat
     return python
 
 
-def pytorch(setting: Setting, cases: list[str]) -> Iterator[Figure]:
+def pytorch(setting: Setting, cases: list[str], script: str = "torch_r2d2.py") -> Iterator[Figure]:
     if setting.device == "cpu":
         python = peer_python("torch", ["python=3.12", "pip", "gxx=14"], PEERS / "requirements-torch.txt")
         os.environ["CXX"] = str(python.with_name("g++"))  # For torch.compile.
@@ -73,7 +73,7 @@ def pytorch(setting: Setting, cases: list[str]) -> Iterator[Figure]:
         # A packed build has no .deps, and is run with the Python that has its wheel.
         built_against = ROOT / ".deps" / "torch" / "bin" / "python"
         python = built_against if built_against.exists() else Path(sys.executable)
-    return figures(python, PEERS / "torch_r2d2.py", "--device", setting.device, *cases)
+    return figures(python, PEERS / script, "--device", setting.device, *cases)
 
 
 def python_loop(_setting: Setting, _cases: list[str]) -> Iterator[Figure]:

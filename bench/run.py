@@ -5,6 +5,7 @@ import json
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import programs
@@ -25,11 +26,18 @@ class Family:
     default_on: tuple[str, ...] = ("cpu",)
 
 
+def teams(algorithm: str) -> list[str]:
+    return [f"update/{algorithm}/{agents}" for agents in (2, 8, 32)]
+
+
 FAMILIES = [
     Family(["ceiling/fp32", "ceiling/bf16"], programs.native("bench_ceiling")),
     Family(["update/small", "update/pixels-small"], programs.update, programs.pytorch),
     Family(["update/vector"], programs.update, programs.pytorch, ("cpu", "cuda")),
     Family(["update/pixels"], programs.update, programs.pytorch, ("cuda",)),
+    Family(["update/lstm", "update/gru", "update/none"], programs.update, programs.pytorch),
+    Family(["update/ppo", *teams("mappo")], programs.update, partial(programs.pytorch, script="torch_ppo.py")),
+    Family(teams("qmix"), programs.update, partial(programs.pytorch, script="torch_qmix.py")),
     Family(["act/1", "act/16", "act/256"], programs.native("bench_act"), programs.pytorch),
     Family(["host/cartpole"], programs.native("bench_host"), programs.python_loop),
     Family(REPLAY, programs.native("bench_replay"), programs.reverb),
