@@ -8,6 +8,7 @@
 #include "actor/acting/roles.h"
 #include "cli/reprise/check_env.h"
 #include "cli/reprise/commands.h"
+#include "cli/reprise/inspect.h"
 #include "common/base/status.h"
 #include "common/process/stop_signal.h"
 #include "deploy/local/report_exit.h"
@@ -63,6 +64,14 @@ int Main(int argc, char** argv) {
   check->add_option("settings", run.settings, "A YAML file, then key=value overrides, such as env.args.level=3");
   check->add_option("--steps", steps, "How many to take")->check(CLI::PositiveNumber)->capture_default_str();
 
+  InspectArguments showing;
+  CLI::App* inspect = app.add_subcommand("inspect", "Print one real minibatch as it was cut");
+  inspect->add_option("settings", run.settings, "A YAML file, then key=value overrides, as for train");
+  inspect->add_option("--sequences", showing.sequences, "How many to show as tables")
+      ->check(CLI::NonNegativeNumber)
+      ->capture_default_str();
+  inspect->add_flag("--json", showing.json, "Print the whole minibatch as one JSON object");
+
   std::string listen;
   std::vector<std::string> shards;
   CLI::App* learner = app.add_subcommand("learner", "Run only the learner");
@@ -96,10 +105,14 @@ int Main(int argc, char** argv) {
   }
   if (*eval) return ReportExit(Eval(scoring));
   if (*check) return ReportExit(Check(environment, run, steps));
+  if (*inspect) {
+    const absl::StatusOr<v1::RunConfig> config = ResolveConfig(run);
+    return ReportExit(config.ok() ? Inspect(*config, showing) : config.status());
+  }
   if (*learner) return ReportExit(Learn(run, listen, shards));
   if (*actor) return ReportExit(evaluates ? RunEvaluator(learner_address) : RunActor(learner_address, listen));
   return ReportExit(
-      absl::InvalidArgumentError("name a command: train, eval, check-env, learner or actor (see --help)"));
+      absl::InvalidArgumentError("name a command: train, eval, check-env, inspect, learner or actor (see --help)"));
 }
 
 }  // namespace
