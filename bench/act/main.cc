@@ -61,12 +61,12 @@ absl::Status Measure(const std::string& name, const std::string& address) {
   v1::Assignment assignment = AssignmentFor(copies);
   assignment.add_shard_addresses(address);
   ABSL_ASSIGN_OR_RETURN(const auto stage, Collector::OpenStage(assignment, ""));
-  ABSL_RETURN_IF_ERROR(stage->policy->Load(stage->plan.InitialValues(0)));
-  const v1::TableSpec table = ShardTable(assignment.config(), stage->plan);
+  const v1::TableSpec table = ShardTable(assignment.config(), stage->plan());
   ABSL_RETURN_IF_ERROR(replay::CreateTable(address, table, kTimeout));
   ABSL_ASSIGN_OR_RETURN(const auto writer, Collector::OpenWriter(assignment));
 
   Collector collector(assignment, *stage, *writer);
+  ABSL_RETURN_IF_ERROR(collector.Adopt(stage->plan().layout.InitialValues(0), {}, /*run_steps=*/0));
   std::vector<double> rates(kRounds);
   for (double& rate : rates) {
     ABSL_ASSIGN_OR_RETURN(rate, StepsPerSecond(collector, *writer));
