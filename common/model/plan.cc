@@ -144,7 +144,9 @@ absl::Status AddCentral(ModelPlan& plan, const std::set<int>& pixel_keys) {
 absl::StatusOr<ModelPlan> ModelPlan::Create(const v1::RunConfig& config, const v1::EnvironmentSpec& spec) {
   ABSL_ASSIGN_OR_RETURN(std::vector<WeightGroup> groups, ShareWeights(config.agents(), spec));
   ABSL_RETURN_IF_ERROR(CheckPairing(config, spec, groups));
-  ABSL_RETURN_IF_ERROR(CheckEncoderKeys(config.model(), spec));
+  v1::ModelConfig for_kept_keys = config.model();
+  for (const std::string& key : config.env().without_keys()) for_kept_keys.mutable_encoders()->erase(key);
+  ABSL_RETURN_IF_ERROR(CheckEncoderKeys(for_kept_keys, spec));
   ModelPlan plan{.algorithm = config.algorithm(),
                  .config = config.model(),
                  .spec = spec,
