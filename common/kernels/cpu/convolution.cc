@@ -160,7 +160,7 @@ class BlockedConvolution final : public Convolution {
     }
     ForEachBlock(x.rows, [&](int thread, int64_t begin, int64_t count) {
       Worker& worker = workers_[thread];
-      AddGradient(Rows(x, begin, count), Rows(dy, begin, count), BlockAfter(x, begin), worker);
+      AddGradient(Rows(x, begin, count), Rows(dy, begin, count), BlockAfter(x, begin), BlockAfter(dy, begin), worker);
       if (!to_input) return;
       const std::span<const int64_t> rows = std::span(output_rows_).first(count * patches_);
       MultiplyAndAdd(backward_->Times(Rows(dy, begin, count), rows, {}), corners_.data(), tap_groups_.data(),
@@ -207,7 +207,7 @@ class BlockedConvolution final : public Convolution {
   }
 
   // In bf16, a lane holds the same place of two pictures.
-  void AddGradient(Matrix x, Matrix dy, Matrix next_x, Worker& worker) const {
+  void AddGradient(Matrix x, Matrix dy, Matrix next_x, Matrix next_dy, Worker& worker) const {
     const int64_t outputs = shape_.outputs;
     float* gradient = worker.gradient.floats();
     AddRows({dy.data, dy.type, dy.rows * patches_, outputs}, gradient + taps_.size() * outputs);
@@ -223,15 +223,16 @@ class BlockedConvolution final : public Convolution {
     for (size_t part = 0; part < parts; ++part) {
       const size_t begin = lanes.size() * part / parts;
       const size_t end = lanes.size() * (part + 1) / parts;
-      MultiplyAndAdd({.type = x.type,
-                      .a = paired ? worker.x.floats() : x.data,
-                      .rows = paired ? paired_taps_ : taps_,
-                      .lanes = lanes.subspan(begin, end - begin),
-                      .b = b + begin * outputs,
-                      .b_stride = outputs,
-                      .columns = outputs,
-                      .next = Part(next_x, part, parts)},
-                     output_rows_.data(), output_groups_.data(), gradient);
+      MultiplyAndAdd(
+          {.type = x.type,
+           .a = paired ? worker.x.floats() : x.data,
+           .rows = paired ? paired_taps_ : taps_,
+           .lanes = lanes.subspan(begin, end - begin),
+           .b = b + begin * outputs,
+           .b_stride = outputs,
+           .columns = outputs,
+           .next = part % 2 == 0 ? Part(next_x, part / 2, (parts + 1) / 2) : Part(next_dy, part / 2, parts / 2)},
+          output_rows_.data(), output_groups_.data(), gradient);
     }
   }
 

@@ -15,25 +15,21 @@ HWY_BEFORE_NAMESPACE();
 namespace reprise::kernels::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int64_t kCacheLine = 64;
-
 // Computes kVectors vectors of columns, kRows rows at a time, and gives each vector to `finish(row, column, sum)`.
 template <typename T, int kRows, int kVectors, typename Finish>
 HWY_NOINLINE HWY_FLATTEN void Strip(const IndirectProduct& p, int64_t column, const Finish finish) {
   const int64_t rows = std::ssize(p.rows);
   const int64_t b_stride = p.b_stride;
-  const auto* next = static_cast<const std::byte*>(p.next.data);
-  const int64_t next_lines = column == 0 ? p.next.rows * RowBytes(p.next) / kCacheLine : 0;
-  const int64_t lines_per_tile = hwy::DivCeil(next_lines * kRows, rows);
-  for (int64_t row = 0, line = 0; row < rows; row += kRows) {
+  // One prefetch a lane hides behind the multiplications. A burst of them would wait for memory.
+  const int64_t ahead_bytes = column == 0 ? p.next.rows * RowBytes(p.next) : 0;
+  const int64_t ahead_stride = hwy::DivCeil(ahead_bytes, hwy::DivCeil(rows, kRows) * std::ssize(p.lanes));
+  const auto* ahead = static_cast<const std::byte*>(ahead_bytes == 0 ? p.b : p.next.data);
+  for (int64_t row = 0; row < rows; row += kRows) {
     // The last tile repeats its last row.
     const T* a[kRows];
     Unrolled<kRows>([&](int r) HWY_ATTR { a[r] = static_cast<const T*>(p.a) + p.rows[std::min(row + r, rows - 1)]; });
     Vector sums[kRows * kVectors];
     Unrolled<kRows * kVectors>([&](int i) HWY_ATTR { sums[i] = Splat(0); });
-    for (const int64_t end = std::min(line + lines_per_tile, next_lines); line < end; ++line) {
-      __builtin_prefetch(next + line * kCacheLine, /*rw=*/0, /*locality=*/2);
-    }
 
     const float* b = p.b + column;
     for (const int64_t offset : p.lanes) {
@@ -42,6 +38,8 @@ HWY_NOINLINE HWY_FLATTEN void Strip(const IndirectProduct& p, int64_t column, co
         std::memcpy(&lane, a[i / kVectors] + offset, sizeof(lane));
         sums[i] = AddProducts<T>(Splat(lane), hn::LoadU(kFloats, b + i % kVectors * kLanes), sums[i]);
       });
+      __builtin_prefetch(ahead, /*rw=*/0, /*locality=*/2);
+      ahead += ahead_stride;
       b += b_stride;
     }
     Unrolled<kRows * kVectors>([&](int i) HWY_ATTR {
