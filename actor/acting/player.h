@@ -46,6 +46,9 @@ class Player {
   // The trained performer's.
   const PolicyGroup& policy() const { return *groups_[Performer::kTrained]; }
 
+  // [N]: whether the copy's episode goes on.
+  absl::Span<const uint8_t> running() const { return running_; }
+
   // All [N, A], and actions [N, A, words]. A slot that does not act keeps its last choice.
   absl::Span<const int32_t> seats() const { return seats_; }
   absl::Span<const uint8_t> first() const { return first_; }

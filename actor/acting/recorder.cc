@@ -121,8 +121,7 @@ class TurnRecorder : public Recorder {
       if (player_.seats()[slot] != Performer::kTrained) continue;
       Seat& seat = seats_[slot];
       seat.unassigned_reward += step.reward[slot];
-      // One that leaves with no last observation gets an absent row, which ends its episode too.
-      if (step.present[slot] ? step.standing[slot] == v1::STANDING_WAITING : !seat.tape->has_open_row()) continue;
+      if (!step.present[slot] || step.standing[slot] == v1::STANDING_WAITING) continue;
       with_rows_.push_back(slot);
       ABSL_RETURN_IF_ERROR(CompleteRow(seat));
       if (float* state = seat.tape->StateToFill()) ABSL_RETURN_IF_ERROR(player_.policy().ReadState(slot, 1, state));
@@ -135,8 +134,16 @@ class TurnRecorder : public Recorder {
     for (const int slot : with_rows_) {
       for (size_t i = 0; i < row_.size(); ++i) row_[i] = static_cast<const std::byte*>(all[i]) + slot * slot_bytes_[i];
       seats_[slot].tape->Write(row_);
-      if (!step.present[slot] || step.standing[slot] != v1::STANDING_RUNNING)
-        ABSL_RETURN_IF_ERROR(CompleteRow(seats_[slot]));
+    }
+    // The last row of a seat that ends early stays open until here, so that no later pay reaches its next episode.
+    const absl::Span<const uint8_t> running = player_.running();
+    const size_t agents = seats_.size() / running.size();
+    for (size_t copy = 0; copy < running.size(); ++copy) {
+      if (running[copy]) continue;
+      for (Seat& seat : absl::MakeSpan(seats_).subspan(copy * agents, agents)) {
+        ABSL_RETURN_IF_ERROR(CompleteRow(seat));
+        seat.unassigned_reward = 0;
+      }
     }
     return absl::OkStatus();
   }

@@ -124,11 +124,11 @@ absl::Status Tape::Close() {
                    std::byte{v1::STANDING_TRUNCATED});
       std::memset(Cell(kRewardColumn, stream, staged_), 0, columns_[kRewardColumn].row_bytes);
     }
-    const int64_t transitions = rows_ - shape_.history - shape_.burn_in;
-    const auto covered = [&] { return next_item_ == 0 ? 0 : (next_item_ - 1) * shape_.period + shape_.loss_rows(); };
     ABSL_RETURN_IF_ERROR(CompleteRow());
-    while (covered() < transitions) ABSL_RETURN_IF_ERROR(AddBlankRow());
   }
+  const int64_t transitions = rows_ - shape_.history - shape_.burn_in - 1;
+  const auto covered = [&] { return next_item_ == 0 ? 0 : (next_item_ - 1) * shape_.period + shape_.loss_rows(); };
+  while (covered() < transitions) ABSL_RETURN_IF_ERROR(AddBlankRow());
   for (const int stream : streams_) writer_.CloseStream(stream);
   streams_.clear();
   return absl::OkStatus();
