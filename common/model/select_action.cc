@@ -89,8 +89,8 @@ void ActionSelector::Convert(const int32_t* words, int32_t* out) const {
     const double low = std::max<double>(spec_.lows(i), -kLargest);
     const double high = std::min<double>(spec_.highs(i), kLargest);
     const double word = std::bit_cast<float>(words[i]);
-    const double value =
-        high - low < kWidestRange ? std::lerp(low, high, (word + 1) / 2) : std::clamp(0.0, low, high) + word;
+    const double value = high - low < kWidestRange ? std::lerp(low, high, std::clamp((word + 1) / 2, 0.0, 1.0))
+                                                   : std::clamp(0.0, low, high) + word;
     out[i] = std::bit_cast<int32_t>(static_cast<float>(std::clamp(value, low, high)));
   }
 }
