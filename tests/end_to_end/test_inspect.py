@@ -7,7 +7,7 @@ from conftest import EXAMPLES
 RUNNING = 1
 RLLIB_JOB = [
     EXAMPLES / "dict_routed.yaml",
-    *"actor.count=1 actor.env_copies=1 ppo.rollout_rows=100 ppo.sequence_rows=5 ppo.epochs=10".split(),
+    *["actor.count=1", "actor.env_copies=1", "ppo.rollout_rows=100", "ppo.sequence_rows=5", "ppo.epochs=10"],
 ]
 # Its observation counts every step of the process, and each is paid what the next one shows.
 CLOCK = """
