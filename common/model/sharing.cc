@@ -59,7 +59,8 @@ absl::StatusOr<std::vector<WeightGroup>> ShareWeights(const v1::AgentsConfig& co
     if (name.empty() && config.sharing() == v1::SHARING_SEPARATE) name = AgentName(spec, agent);
     if (name.empty()) {
       const std::string type = AgentType(spec, agent);
-      name = types.try_emplace({type, spaces}, taken.insert(type).second ? type : AgentName(spec, agent)).first->second;
+      const std::string own = AgentName(spec, agent) == type ? type + "_" : AgentName(spec, agent);
+      name = types.try_emplace({type, spaces}, taken.insert(type).second ? type : own).first->second;
     }
     auto group = std::ranges::find(groups, name, &WeightGroup::name);
     if (group == groups.end()) group = groups.insert(group, {.name = name});
