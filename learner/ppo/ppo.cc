@@ -212,6 +212,8 @@ class Ppo : public Algorithm {
                                .outputs = CriticOutputs(),
                                .returns = Floats(returns_),
                                .scale = scales_};
+    // In a turn-based game every network passes over each row, but only one owns it.
+    const auto players = static_cast<float>(std::min(members_, batch.tape.agents));
     const float value_weight = row_weight * static_cast<float>(config_.value_weight());
     for (ActorCritic& learner : learners_) {
       const int scale = central_ == nullptr ? learner.view.index() : 0;
@@ -228,14 +230,14 @@ class Ppo : public Algorithm {
                                .scores = learner.scores,
                                .clip = static_cast<float>(config_.clip()),
                                .entropy_weight = static_cast<float>(config_.entropy_weight()),
-                               .row_weight = row_weight / static_cast<float>(members_),
+                               .row_weight = row_weight / players,
                                .gradient = learner.network.ScoreGradient(),
                                .figures = std::exchange(figures, figures + learner.tape.sequences())}});
       critic.tape = learner.tape;
       critic.owners = learner.view.Owners(batch);
       critic.network = learner.view.index();
       critic.scale = scales_ + scale;
-      critic.weight = value_weight / static_cast<float>(members_);
+      critic.weight = value_weight / players;
       critic.gradient = learner.network.ValueGradient();
       backend_.Run({critic});
       learner.network.Backward();
