@@ -38,24 +38,34 @@ absl::StatusOr<Checkpoint> ReadPlayer(const RunDirectory& directory, const Model
 
 absl::StatusOr<std::unique_ptr<Stage>> Stage::Open(PoolOptions environments, const v1::RunConfig& config) {
   environments.wants_state = IsCentralized(config.algorithm());
+  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<EnvironmentPool> pool, OpenEnvironments(environments));
+  return Create(std::move(pool), std::move(environments), config);
+}
+
+absl::StatusOr<std::unique_ptr<Stage>> Stage::Create(std::unique_ptr<EnvironmentPool> pool, PoolOptions options,
+                                                     const v1::RunConfig& config) {
   auto stage = std::make_unique<Stage>();
   stage->config = config;
-  stage->options = std::move(environments);
-  ABSL_ASSIGN_OR_RETURN(stage->pool, OpenEnvironments(stage->options));
-  const v1::EnvironmentSpec& spec = stage->pool->spec();
+  stage->options = std::move(options);
+  stage->pool = std::move(pool);
+  ABSL_RETURN_IF_ERROR(stage->Cast(stage->pool->spec()));
+  return stage;
+}
+
+absl::Status Stage::Cast(const v1::EnvironmentSpec& spec) {
   ABSL_ASSIGN_OR_RETURN(ModelPlan plan, ModelPlan::Create(config, spec));
-  ABSL_RETURN_IF_ERROR(stage->Add(std::move(plan)).status());
+  ABSL_RETURN_IF_ERROR(Add(std::move(plan)).status());
 
   std::map<std::string, std::vector<int32_t>> fixed;
   for (int agent = 0; agent < spec.agent_count(); ++agent)
     fixed[FixedPolicy(config.agents(), spec, agent)].push_back(agent);
   fixed.erase("");
-  stage->seats.assign(spec.agent_count(), Performer::kTrained);
+  seats.assign(spec.agent_count(), Performer::kTrained);
   for (const auto& [policy, agents] : fixed) {
-    ABSL_ASSIGN_OR_RETURN(const int32_t performer, stage->AddFixed(policy, agents));
-    for (const int agent : agents) stage->seats[agent] = performer;
+    ABSL_ASSIGN_OR_RETURN(const int32_t performer, AddFixed(policy, agents));
+    for (const int agent : agents) seats[agent] = performer;
   }
-  return stage;
+  return absl::OkStatus();
 }
 
 absl::StatusOr<int32_t> Stage::Add(ModelPlan plan) {

@@ -29,6 +29,12 @@ struct Performer {
 // Environments, and the models that play them. It belongs to the thread that opened it.
 struct Stage {
   static absl::StatusOr<std::unique_ptr<Stage>> Open(PoolOptions environments, const v1::RunConfig& config);
+  // On environments that are open already.
+  static absl::StatusOr<std::unique_ptr<Stage>> Create(std::unique_ptr<EnvironmentPool> pool, PoolOptions options,
+                                                       const v1::RunConfig& config);
+
+  // The part of Open that needs no pool: adds the trained performer and those of `agents.policies`, and seats them.
+  absl::Status Cast(const v1::EnvironmentSpec& spec);
 
   // Both return the new performer's index. One that is added with no weights needs them before it plays.
   absl::StatusOr<int32_t> Add(ModelPlan plan);
