@@ -40,9 +40,10 @@ FAMILIES = [
     Family(teams("qmix"), programs.update, partial(programs.pytorch, script="torch_qmix.py")),
     Family(["act/1", "act/16", "act/256"], programs.native("bench_act"), programs.pytorch),
     Family(["host/cartpole"], programs.native("bench_host"), programs.python_loop),
+    Family(["serve/1", "serve/256"], programs.native("bench_serve")),
     Family(REPLAY, programs.native("bench_replay"), programs.reverb),
     Family(list(training.SCORES), training.score, default_on=()),
-    Family(["memory/growth"], training.memory, default_on=()),
+    Family(list(training.MEMORY), training.memory, default_on=()),
     Family(list(training.LIVE), training.live, default_on=("cuda",)),
     Family(list(training.SCALING), training.scaling, default_on=()),
 ]

@@ -18,12 +18,34 @@ MEMORY_MINUTES = 10
 LIVE_SECONDS = 14
 LIVE_MEASURED_SECONDS = 4
 
+CARTPOLE = ["env.name=gymnasium:CartPole-v1", "stop.eval_return=475"]
+REPEAT_PREVIOUS = ["env.name=gymnasium:popgym:popgym-RepeatPreviousEasy-v0", "stop.eval_return=0.95"]
+MEMORY = {
+    "memory/growth": ["env.name=gymnasium:CartPole-v1"],
+    "memory/pong": [str(EXAMPLES / "pong.yaml"), "stop.eval_return=null"],
+}
 SCORES = {
     "score/stateless_cartpole": [str(EXAMPLES / "stateless_cartpole.yaml")],
     "score/memory_chain": [str(EXAMPLES / "memory_chain.yaml")],
-    "score/CartPole": ["env.name=gymnasium:CartPole-v1", "stop.eval_return=475"],
-    "score/RepeatPrevious": ["env.name=gymnasium:popgym:popgym-RepeatPreviousEasy-v0", "stop.eval_return=0.95"],
+    "score/CartPole": CARTPOLE,
+    "score/RepeatPrevious": REPEAT_PREVIOUS,
     "score/PositionOnly": ["env.name=gymnasium:popgym:popgym-PositionOnlyCartPoleEasy-v0", "stop.eval_return=0.95"],
+    "ppo-score/stateless_cartpole": [str(EXAMPLES / "stateless_cartpole.yaml"), "algorithm=ppo"],
+    "ppo-score/CartPole": [*CARTPOLE, "algorithm=ppo"],
+    "ppo-score/RepeatPrevious": [*REPEAT_PREVIOUS, "algorithm=ppo"],
+    "ppo-score/Pendulum": ["env.name=gymnasium:Pendulum-v1", "stop.eval_return=-200", "algorithm=ppo"],
+    "ppo-score/DoorKey": [
+        "env.name=gymnasium:minigrid:MiniGrid-DoorKey-5x5-v0",
+        "stop.eval_return=0.9",
+        "algorithm=ppo",
+    ],
+    **{
+        f"job-score/dict_{form}/{algorithm}": [str(EXAMPLES / f"dict_{form}.yaml"), f"algorithm={algorithm}"]
+        for form in ("routed", "lookback")
+        for algorithm in ("ppo", "r2d2")
+    },
+    "job-score/rl4j": [str(EXAMPLES / "rl4j_cartpole.json"), "env.name=gymnasium:CartPole-v1", "stop.eval_return=195"],
+    **{f"job-score/{name}": [str(EXAMPLES / f"{name}.yaml")] for name in ("equation", "speaker_listener", "foraging")},
     "gpu-score/cued_catch": [str(EXAMPLES / "cued_catch.yaml")],
 }
 LIVE = {f"live/{name}": [str(ROOT / "bench" / f"live_{name}.yaml")] for name in ("vector", "pixels")}
@@ -63,6 +85,7 @@ def score(setting: Setting, cases: list[str]) -> Iterator[Figure]:
             "unit": "s",
             "reached": f"{sum(summary['reached_target'] for _, summary, _ in runs)} of {len(runs)}",
             "seconds": times,
+            "env_steps": [summary["env_steps"] for _, summary, _ in runs],
             "updates": [summary["updates"] for _, summary, _ in runs],
         }
 
@@ -104,19 +127,26 @@ def private_megabytes(pid: int) -> float:
     return int(status["RssAnon"].split()[0]) / 1024 + sum(private_megabytes(int(child)) for child in children)
 
 
-def memory(setting: Setting, cases: list[str]) -> Iterator[Figure]:
+def growth(setting: Setting, case: str) -> Figure:
     """How much a whole run with a Python environment grows after its second minute, when replay has long been full."""
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        subprocess.Popen(
-            command(setting, ["env.name=gymnasium:CartPole-v1"], folder), stderr=subprocess.DEVNULL
-        ) as run,
-    ):
-        sizes = []
-        try:
-            for _ in range(MEMORY_MINUTES):
-                time.sleep(60)
-                sizes.append(round(private_megabytes(run.pid), 1))
-        finally:
-            run.terminate()
-    yield {"case": cases[0], "value": round(sizes[-1] - sizes[1], 1), "unit": "MiB", "each_minute": sizes}
+    with tempfile.TemporaryDirectory() as folder:
+        with subprocess.Popen(command(setting, MEMORY[case], folder), stderr=subprocess.DEVNULL) as run:
+            sizes = []
+            try:
+                for _ in range(MEMORY_MINUTES):
+                    time.sleep(60)
+                    sizes.append(round(private_megabytes(run.pid), 1))
+            finally:
+                run.terminate()
+        summary = json.loads(Path(folder, "summary.json").read_text())
+    return {
+        "case": case,
+        "value": round(sizes[-1] - sizes[1], 1),
+        "unit": "MiB",
+        "each_minute": sizes,
+        **{key: summary[key] for key in ("env_steps", "eval_return")},
+    }
+
+
+def memory(setting: Setting, cases: list[str]) -> Iterator[Figure]:
+    return (growth(setting, case) for case in cases)

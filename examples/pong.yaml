@@ -9,9 +9,12 @@ model:
   stacked_frames: 4
   width: 256
 learner:
-  learning_rate: 0.0005
+  learning_rate: 0.001
+ppo:
+  epochs: 3
 eval:
   episodes: 4
   env_copies: 4
+  time_share: 0.1
 stop:
   eval_return: 18

@@ -7,7 +7,7 @@ import pytest
 from conftest import EXAMPLES
 
 PPO = ("algorithm=ppo", "stop.updates=1500", "stop.seconds=1e6")
-Q = ("stop.updates=30000", "stop.seconds=1e6")
+Q = ("algorithm=r2d2", "stop.updates=30000", "stop.seconds=1e6")
 
 ACTIONS = """
 import gymnasium, numpy as np
@@ -69,7 +69,7 @@ def test_a_deterministic_run_repeats_and_resumes(workspace, algorithm):
     assert workspace.train("--resume", "stop.updates=20")["updates"] == 20
 
 
-@pytest.mark.parametrize("settings", [PPO, Q, ("algorithm=dqn", "model.dueling=false", *Q)])
+@pytest.mark.parametrize("settings", [PPO, Q, (*Q, "algorithm=dqn", "model.dueling=false")])
 def test_several_masked_choices_are_learnt(workspace, settings):
     (workspace.path / "mine.py").write_text(ACTIONS)
     assert workspace.train("env.name=python:mine:Choices", "stop.eval_return=1", *settings)["reached_target"]
@@ -105,12 +105,10 @@ def test_the_dict_task_is_solved(workspace, form, algorithm):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("algorithm", [("algorithm=ppo", "stop.updates=150"), ("stop.updates=1500",)])
+@pytest.mark.parametrize("algorithm", [("algorithm=ppo", "stop.updates=150"), ("algorithm=r2d2", "stop.updates=1500")])
 @pytest.mark.parametrize("without", ["env.without_keys=RNN", "env.without_keys=CNN", "model.core=none"])
 def test_the_dict_task_needs_both_inputs_and_memory(workspace, without, algorithm):
-    assert (
-        workspace.train(EXAMPLES / "dict_routed.yaml", "model.encoders=null", without, *algorithm)["eval_return"] < 0.6
-    )
+    assert workspace.train(EXAMPLES / "dict_routed.yaml", without, *algorithm)["eval_return"] < 0.6
 
 
 def test_the_solver_shows_its_work(workspace):
@@ -119,8 +117,8 @@ def test_the_solver_shows_its_work(workspace):
 
 
 def test_pong_trains_and_is_drawn(workspace):
-    small = ("replay.min_items=4", "learner.batch_items=2", "actor.env_copies=2", "eval.enabled=false")
-    workspace.train(EXAMPLES / "pong.yaml", "algorithm=r2d2", "stop.updates=2", *small)
+    small = ("ppo.rollout_rows=4", "actor.env_copies=2", "eval.enabled=false")
+    workspace.train(EXAMPLES / "pong.yaml", "stop.updates=2", *small)
     workspace.call("eval", "run", "--render", "eval.max_episode_steps=5")
     assert (workspace.run / "episode.gif").read_bytes().startswith(b"GIF89a")
 
