@@ -2,11 +2,13 @@
 
 #include <ATen/Context.h>
 #include <ATen/ops/empty.h>
+#include <ATen/ops/tensor.h>
 #include <c10/core/InferenceMode.h>
 #include <c10/core/StreamGuard.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 
 #include <exception>
+#include <new>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -47,6 +49,8 @@ at::Tensor Device::Empty(at::IntArrayRef shape, at::ScalarType type) const {
 at::Tensor Device::HostEmpty(at::IntArrayRef shape, at::ScalarType type) const {
   return at::empty(shape, at::TensorOptions(type).pinned_memory(is_cuda()));
 }
+
+at::Tensor Device::Integers(at::ArrayRef<int32_t> values) const { return at::tensor(values, at::kInt).to(device_); }
 
 const at::Tensor& Device::Reuse(at::Tensor& buffer, at::IntArrayRef shape, at::ScalarType type) const {
   if (!buffer.defined()) {
@@ -110,6 +114,8 @@ absl::Status RunTensorWork(std::string_view sizing_keys, absl::FunctionRef<void(
       return absl::ResourceExhaustedError(absl::StrCat("out of GPU memory: lower ", sizing_keys));
     }
     return absl::InternalError(message);
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError(absl::StrCat("out of memory: lower ", sizing_keys));
   } catch (const std::exception& error) {
     return absl::InternalError(error.what());
   }

@@ -8,24 +8,28 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <memory>
+#include <vector>
+
+#include "absl/types/span.h"
 #include "common/kernels/backend.h"
 #include "common/model/device.h"
+#include "common/model/layout.h"
 #include "common/model/parameters.h"
-#include "common/model/plan.h"
 
 namespace reprise {
 
 // One layer's weight and bias, as the kernels see them.
 class LayerWeights {
  public:
-  LayerWeights(const Parameters& parameters, const ModelPlan::Layer& plan);
+  LayerWeights(const Parameters& parameters, const LayerPlan& plan);
 
   const kernels::Layer& Current();
   kernels::LayerGradient Gradient() const;
 
  private:
   const Parameters& parameters_;
-  ModelPlan::Layer plan_;
+  LayerPlan plan_;
   kernels::Layer layer_;
 };
 
@@ -34,7 +38,7 @@ class Dense {
   // A hidden layer has a ReLU. An output layer has none, and its result is in fp32.
   enum Kind { kHidden, kOutput };
 
-  Dense(const Parameters& parameters, const ModelPlan::Layer& plan, Kind kind)
+  Dense(const Parameters& parameters, const LayerPlan& plan, Kind kind)
       : device_(parameters.device), weights_(parameters, plan), kind_(kind) {}
 
   // [N, ...] -> [N, outputs]
@@ -50,23 +54,25 @@ class Dense {
   at::Tensor x_, y_, dx_;
 };
 
-// With a ReLU, on channels-last tensors.
-class Convolution {
+// One after another, each with a ReLU. Their input needs no gradient.
+class Convolutions {
  public:
-  Convolution(const Parameters& parameters, const ModelPlan::Layer& plan) : parameters_(parameters), plan_(plan) {}
+  Convolutions(const Parameters& parameters, absl::Span<const LayerPlan> plans, int64_t height, int64_t width);
 
-  // [N, H, W, inputs] -> [N, H', W', outputs]
+  // [N, height, width, inputs] -> [N, all of the last one's outputs]
   const at::Tensor& Forward(const at::Tensor& x);
-  // Undefined unless `to_input`.
-  at::Tensor Backward(const at::Tensor& dy, bool to_input);
+  void Backward(const at::Tensor& dy);
 
  private:
-  at::Tensor Weight(const at::Tensor& flat) const;
-  at::Tensor Bias(const at::Tensor& flat) const { return flat.narrow(0, plan_.bias, plan_.outputs); }
+  struct Stage {
+    LayerWeights weights;
+    std::unique_ptr<kernels::Convolution> convolution;
+    kernels::Matrix x;
+  };
 
-  const Parameters& parameters_;
-  ModelPlan::Layer plan_;
-  at::Tensor x_, y_;
+  const Device& device_;
+  std::vector<Stage> stages_;
+  at::Tensor y_;
 };
 
 // The recurrent state that a pass starts from, and where it leaves the one it ends with. Both are [B, state width].
@@ -78,7 +84,7 @@ struct StatePassage {
 // An LSTM or GRU whose state is zeroed at each episode's first step.
 class RecurrentCore {
  public:
-  RecurrentCore(const Parameters& parameters, const ModelPlan::Core& plan)
+  RecurrentCore(const Parameters& parameters, const CorePlan& plan)
       : device_(parameters.device),
         input_(parameters, plan.input),
         recurrent_(parameters, plan.recurrent),
