@@ -66,7 +66,7 @@ absl::Status RunDirectory::CheckUnused() const {
   if (path_.empty()) return absl::InvalidArgumentError("the run directory's name is empty");
   std::error_code error;
   for (std::filesystem::directory_iterator entry(path_, error), end; entry != end; entry.increment(error)) {
-    if (entry->path().filename() == logs().filename()) continue;
+    if (entry->path().filename() == logs().filename() || entry->path().filename() == replay().filename()) continue;
     if (access(config().c_str(), F_OK) == 0) {
       return absl::AlreadyExistsError(
           absl::StrCat(path_.string(), " already holds a run; continue it with --resume, or choose another --run-dir"));

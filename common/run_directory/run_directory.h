@@ -50,11 +50,12 @@ class RunDirectory {
   std::filesystem::path episodes() const { return path_ / "episodes.jsonl"; }
   std::filesystem::path learning_curve() const { return path_ / "learning_curve.svg"; }
   std::filesystem::path tensorboard() const { return path_ / "tensorboard"; }
+  std::filesystem::path replay() const { return path_ / "replay"; }
   std::filesystem::path logs() const { return path_ / "logs"; }
   std::filesystem::path summary() const { return path_ / "summary.json"; }
 
-  // OK if the directory is missing or holds nothing but logs/, which is all that a failed start leaves. Touches
-  // nothing.
+  // OK if the directory is missing or holds nothing but logs/, which is all that a failed start leaves, and replay/,
+  // which a run's shards make before its learner looks. Touches nothing.
   absl::Status CheckUnused() const;
   // Makes the directory and logs/, and fails at once if another process holds the lock.
   absl::StatusOr<std::unique_ptr<RunLock>> Lock() const;

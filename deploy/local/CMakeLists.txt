@@ -1,1 +1,1 @@
-reprise_library(supervisor PUBLIC base PRIVATE absl::cleanup metrics process tensor_file)
+reprise_library(supervisor PUBLIC base config_proto run_directory PRIVATE absl::cleanup config metrics process tensor_file)

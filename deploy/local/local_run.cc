@@ -24,6 +24,11 @@ absl::StatusOr<int> RunLocally(const LocalRun& run) {
     const std::string name = absl::StrCat("replay-", shard);
     const std::string address = folder->SocketAddress(name);
     shards.push_back({.name = name, .arguments = {reprise.parent_path() / "reprise-replay", "--listen", address}});
+    if (!run.snapshots.empty()) {
+      std::vector<std::string>& arguments = shards.back().arguments;
+      arguments.insert(arguments.end(), {"--snapshot-dir", run.snapshots / absl::StrCat("shard-", shard),
+                                         "--snapshot-seconds", absl::StrCat(run.snapshot_seconds)});
+    }
     learner.arguments.insert(learner.arguments.end(), {"--shard", address});
   }
   std::vector<ChildOptions> players;
@@ -36,7 +41,8 @@ absl::StatusOr<int> RunLocally(const LocalRun& run) {
     players.push_back(
         {.name = "evaluator", .arguments = {reprise, "actor", "--learner", learner_address, "--evaluate"}});
   }
-  return Supervise({.lead = learner, .groups = {players, shards}, .logs = run.logs});
+  return Supervise(
+      {.lead = learner, .groups = {players, shards}, .logs = run.logs, .last_group_grace = absl::Minutes(5)});
 }
 
 }  // namespace reprise

@@ -17,6 +17,9 @@ struct LocalRun {
   int shards = 1;
   bool evaluator = true;
   std::filesystem::path logs;
+  // Takes a folder for each shard. Without it they keep no snapshots.
+  std::filesystem::path snapshots;
+  double snapshot_seconds = 0;
 };
 
 // Runs every role as a child, from the programs beside this one. They listen only on Unix sockets in a private folder.

@@ -46,7 +46,8 @@ class Supervisor {
   void Stop() {
     stopping_ = true;
     for (const std::vector<Child*>& group : groups_) {
-      const absl::Duration grace = &group == &groups_.front() ? options_.lead_grace : options_.group_grace;
+      absl::Duration grace = &group == &groups_.front() ? options_.lead_grace : options_.group_grace;
+      if (&group == &groups_.back()) grace = options_.last_group_grace.value_or(grace);
       for (Child* child : group) child->Terminate();
       WaitUntil(absl::Now() + grace, [&] { return kill_now_ || std::ranges::none_of(group, &Child::running); });
       if (kill_now_) return;

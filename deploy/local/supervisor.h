@@ -2,6 +2,7 @@
 #define DEPLOY_LOCAL_SUPERVISOR_H_
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,8 @@ struct SupervisorOptions {
   // The time from SIGTERM to SIGKILL, for the lead, which saves meanwhile, and for each group.
   absl::Duration lead_grace = absl::Seconds(60);
   absl::Duration group_grace = absl::Seconds(5);
+  // The last group's instead, if it has more to save.
+  std::optional<absl::Duration> last_group_grace;
   // Output from a line that starts with "error: " on is held back as the child's last words. If the child outlives
   // them by this long, they were only a print.
   absl::Duration error_hold = absl::Seconds(5);

@@ -48,11 +48,13 @@ v1::TableSpec ShardTable(const v1::RunConfig& config, const ModelPlan& plan) {
   if (IsOnPolicy(config.algorithm())) {
     // Actors are paced, so this is only a bound. Any one shard can hold all that is in play.
     table.set_selector(v1::SELECTOR_FIFO);
+    table.set_transient(true);
     table.set_capacity_items(kRolloutBatches *
                              (BatchItems(config) + int64_t{config.actor().count()} * config.actor().env_copies()));
     return table;
   }
   table.set_selector(SelectorFor(replay.sampling()));
+  table.set_transient(table.selector() == v1::SELECTOR_FIFO);
   if (table.selector() == v1::SELECTOR_PRIORITIZED) table.set_priority_exponent(replay.priority_exponent());
   table.set_capacity_items(share(replay.capacity_items()));
 

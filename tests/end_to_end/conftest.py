@@ -63,10 +63,9 @@ class Workspace:
         return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
 
     def files(self):
-        """The run's contents, apart from its logs."""
-        return {
-            path: path.read_bytes() for path in self.run.rglob("*") if path.is_file() and path.parent.name != "logs"
-        }
+        """The run's contents, apart from its logs and its shards' snapshots."""
+        files = (path for path in self.run.rglob("*") if path.is_file())
+        return {path: path.read_bytes() for path in files if not path.parent.name.startswith(("logs", "shard-"))}
 
     def processes(self):
         """Each live process's arguments, by its id."""

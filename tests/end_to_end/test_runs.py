@@ -204,3 +204,21 @@ def test_a_run_stored_in_any_released_format_still_plays_and_resumes(workspace, 
     assert workspace.evaluate()["mean_return"] == workspace.evaluate("--latest")["mean_return"] == 1
     assert workspace.train("--resume", "stop.updates=410")["updates"] == 410
     assert workspace.evaluate("--latest")["mean_return"] == 1
+
+
+def test_a_resume_restores_replay_unless_its_rows_no_longer_fit(workspace):
+    def learns_at_once(*settings):
+        """A learner whose replay is empty needs min_items windows of 16 rows before its next update."""
+        before = json.loads((workspace.run / "summary.json").read_text())
+        after = workspace.train("--resume", f"stop.updates={before['updates'] + 1}", *settings)
+        return after["env_steps"] - before["env_steps"] < 3000 * 16 / 2
+
+    workspace.train("env.name=cartpole", "replay.min_items=3000", "stop.updates=5", "eval.enabled=false")
+    assert learns_at_once("learner.learning_rate=1e-3", "replay.capacity_items=20000")
+    workspace.refusal("train", "--run-dir", "run", "--resume", "replay.window_rows=30", "agents.self_play=on")
+    assert [folder.name for folder in (workspace.run / "replay").iterdir()] == ["1"]
+    assert not learns_at_once("replay.window_rows=30")
+    assert [folder.name for folder in (workspace.run / "replay").iterdir()] == ["2"]
+    assert learns_at_once()
+    assert not learns_at_once("replay.snapshot_seconds=0")
+    assert not (workspace.run / "replay").exists()
