@@ -8,7 +8,9 @@
 #include "actor/acting/roles.h"
 #include "cli/reprise/check_env.h"
 #include "cli/reprise/commands.h"
+#include "cli/reprise/export.h"
 #include "cli/reprise/inspect.h"
+#include "cli/reprise/serve.h"
 #include "common/base/status.h"
 #include "common/process/stop_signal.h"
 #include "deploy/local/report_exit.h"
@@ -57,6 +59,18 @@ int Main(int argc, char** argv) {
   eval->add_flag("--render", scoring.render, "Show one episode: as text, or as episode.gif in the run directory");
   eval->add_option("--opponent", scoring.opponent, "Play each seat in turn against `random` or another run directory");
 
+  ServeArguments serving;
+  CLI::App* serve = app.add_subcommand("serve", "Answer environments with a run's best checkpoint");
+  serve->add_option("run_dir", serving.run_directory, "The run directory")->required();
+  serve->add_option("--listen", serving.listen_address, "HOST:PORT or unix:PATH; by default a free port on loopback");
+  serve->add_flag("--latest", serving.latest, "Serve the latest checkpoint instead");
+
+  ExportArguments exporting;
+  CLI::App* write = app.add_subcommand("export", "Write a run's best checkpoint as a policy that PyTorch can play");
+  write->add_option("run_dir", exporting.run_directory, "The run directory")->required();
+  write->add_option("--output", exporting.output, "By default, policy.safetensors in the run directory");
+  write->add_flag("--latest", exporting.latest, "Write the latest checkpoint instead");
+
   std::string environment;
   int64_t steps = 10'000;
   CLI::App* check = app.add_subcommand("check-env", "Step an environment in the foreground, and say what is wrong");
@@ -104,6 +118,8 @@ int Main(int argc, char** argv) {
     return code.ok() ? *code : ReportExit(code.status());
   }
   if (*eval) return ReportExit(Eval(scoring));
+  if (*serve) return ReportExit(Serve(serving));
+  if (*write) return ReportExit(Export(exporting));
   if (*check) return ReportExit(Check(environment, run, steps));
   if (*inspect) {
     const absl::StatusOr<v1::RunConfig> config = ResolveConfig(run);
@@ -111,8 +127,8 @@ int Main(int argc, char** argv) {
   }
   if (*learner) return ReportExit(Learn(run, listen, shards));
   if (*actor) return ReportExit(evaluates ? RunEvaluator(learner_address) : RunActor(learner_address, listen));
-  return ReportExit(
-      absl::InvalidArgumentError("name a command: train, eval, check-env, inspect, learner or actor (see --help)"));
+  return ReportExit(absl::InvalidArgumentError(
+      "name a command: train, eval, serve, export, check-env, inspect, learner or actor (see --help)"));
 }
 
 }  // namespace

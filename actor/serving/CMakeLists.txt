@@ -1,0 +1,1 @@
+reprise_library(serving PUBLIC acting remote)
