@@ -7,6 +7,7 @@
 #include "common/base/seed.h"
 #include "common/base/status.h"
 #include "common/spec/spec.h"
+#include "learner/check_results.h"
 
 namespace reprise {
 
@@ -35,9 +36,11 @@ absl::Status Roster::Handle(ActorHub::Peer peer, v1::JoinRequest message, News& 
                               : absl::InvalidArgumentError("the second message must be the environment's spec");
   }
   if (message.has_report() && member.role == v1::ROLE_ACTOR && published_) {
+    ABSL_RETURN_IF_ERROR(CheckReport(message.report(), *spec_));
     member.written_items += message.report().items();
     news.reports.push_back({member.index, std::move(*message.mutable_report())});
   } else if (message.has_evaluation() && evaluating_ == peer) {
+    ABSL_RETURN_IF_ERROR(CheckEvaluation(message.evaluation(), *spec_));
     news.evaluation = std::move(*message.mutable_evaluation());
     evaluating_.reset();
   } else {
