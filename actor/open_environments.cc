@@ -6,7 +6,8 @@
 #include "absl/strings/str_cat.h"
 #include "actor/envs/builtin_pool.h"
 #include "actor/envs/preprocessing.h"
-#include "actor/remote/stream_pool.h"
+#include "actor/remote/python_pool.h"
+#include "actor/remote/remote_pool.h"
 #include "common/base/status.h"
 
 namespace reprise {
@@ -71,7 +72,7 @@ absl::Status CheckEnvConfig(const v1::EnvConfig& env) {
     return absl::InvalidArgumentError(absl::StrCat(key, " does not apply to environment '", env.name(), "'"));
   };
   if (env.name() == kRemote) {
-    if (!env.args().empty()) return refuse("env.args");
+    ABSL_RETURN_IF_ERROR(RemoteArguments::Read(env, 0).status());
     if (env.frame_skip() != 1) return refuse("env.frame_skip");
   } else if (env.name() == kPlugin) {
     return absl::InvalidArgumentError("env.name 'plugin:' is not of the form plugin:PATH");

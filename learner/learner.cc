@@ -60,7 +60,8 @@ class Learner {
     if (!hub->address().starts_with("unix:")) ABSL_RETURN_IF_ERROR(display_.Print("Listening on " + hub->address()));
     Roster roster(*hub, Assignment(), start_.checkpoint ? std::optional(start_.checkpoint->plan.spec) : std::nullopt);
     while (roster.spec() == nullptr) {
-      ABSL_RETURN_IF_ERROR(KeepWaiting("waiting for an actor"));
+      ABSL_RETURN_IF_ERROR(
+          KeepWaiting(config_.env().name() == "remote" ? "waiting for a client" : "waiting for an actor"));
       roster.Poll(absl::Milliseconds(50));
     }
     ABSL_RETURN_IF_ERROR(BuildModel(*roster.spec()));

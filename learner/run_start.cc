@@ -15,6 +15,9 @@ std::string Scoring(const v1::RunConfig& config) {
   v1::RunConfig scoring;
   *scoring.mutable_env() = config.env();
   scoring.mutable_env()->clear_copies_per_process();
+  if (config.env().name() == "remote") {
+    for (const char* plumbing : {"listen", "processes"}) scoring.mutable_env()->mutable_args()->erase(plumbing);
+  }
   *scoring.mutable_eval()->mutable_args() = config.eval().args();
   scoring.mutable_eval()->set_epsilon(config.eval().epsilon());
   scoring.mutable_eval()->set_max_episode_steps(config.eval().max_episode_steps());

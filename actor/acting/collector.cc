@@ -18,15 +18,19 @@ enum SeedUse { kEnvironmentSeed, kMatchSeed, kFirstGroupSeed };
 
 }  // namespace
 
+PoolOptions Collector::Environments(const v1::Assignment& assignment, const std::string& listen_address) {
+  const v1::RunConfig& config = assignment.config();
+  return {.env = config.env(),
+          .copies = config.actor().env_copies(),
+          .first_copy = assignment.index() * config.actor().env_copies(),
+          .seed = DeriveSeed(assignment.seed(), kEnvironmentSeed),
+          .wants_state = IsCentralized(config.algorithm()),
+          .listen_address = listen_address};
+}
+
 absl::StatusOr<std::unique_ptr<Stage>> Collector::OpenStage(const v1::Assignment& assignment,
                                                             const std::string& listen_address) {
-  const v1::RunConfig& config = assignment.config();
-  return Stage::Open({.env = config.env(),
-                      .copies = config.actor().env_copies(),
-                      .first_copy = assignment.index() * config.actor().env_copies(),
-                      .seed = DeriveSeed(assignment.seed(), kEnvironmentSeed),
-                      .listen_address = listen_address},
-                     config);
+  return Stage::Open(Environments(assignment, listen_address), assignment.config());
 }
 
 absl::StatusOr<std::unique_ptr<replay::Writer>> Collector::OpenWriter(const v1::Assignment& assignment) {
@@ -55,7 +59,9 @@ absl::Status Collector::Adopt(absl::Span<const float> parameters, const v1::Vers
 
 absl::StatusOr<Collector::Group> Collector::MakeGroup(const Arrival& arrival) {
   const v1::ActorConfig& config = assignment_.config().actor();
-  PlayerOptions options{.is_training = true, .seed = DeriveSeed(assignment_.seed(), kFirstGroupSeed + arrival.group)};
+  // Remote groups start again and again, and must not repeat their draws.
+  const uint64_t use = kFirstGroupSeed + arrival.group + (starts_[arrival.group]++ << 32);
+  PlayerOptions options{.is_training = true, .seed = DeriveSeed(assignment_.seed(), use)};
   // Each actor's rungs span the whole ladder, so that the mix stays the same when one is slow or gone.
   const int64_t rungs = int64_t{config.count()} * config.env_copies();
   for (int64_t copy = arrival.first_copy - stage_.options.first_copy; options.epsilons.size() < arrival.copies;

@@ -25,7 +25,8 @@ namespace reprise {
 // An actor's work: it plays a stage's groups and explores, writes their tapes and gathers a report.
 class Collector {
  public:
-  // The stage and the writer of the actor that has this assignment.
+  // The environments, the stage and the writer of the actor that has this assignment.
+  static PoolOptions Environments(const v1::Assignment& assignment, const std::string& listen_address);
   static absl::StatusOr<std::unique_ptr<Stage>> OpenStage(const v1::Assignment& assignment,
                                                           const std::string& listen_address);
   static absl::StatusOr<std::unique_ptr<replay::Writer>> OpenWriter(const v1::Assignment& assignment);
@@ -40,7 +41,7 @@ class Collector {
   // Answers the group that has waited longest, or just `group` if that is given. False if none arrives in time.
   absl::StatusOr<bool> Step(absl::Duration timeout, std::optional<int> group = std::nullopt);
 
-  // Ends every tape.
+  // Ends every tape. Groups that arrive after that are new ones.
   absl::Status Close();
 
   int64_t unreported_steps() const { return report_.env_steps(); }
@@ -65,6 +66,7 @@ class Collector {
   // Only in self-play.
   std::unique_ptr<Matchmaker> matchmaker_;
   std::map<int, Group> groups_;
+  std::map<int, uint64_t> starts_;
   MomentMeter meter_;
   std::vector<uint8_t> observed_;
   v1::Version version_;

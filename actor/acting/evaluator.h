@@ -16,14 +16,17 @@
 
 namespace reprise {
 
-// Scores parameters as a run's `eval` keys say. Every copy plays a share of the episodes that is fixed in advance:
-// taking the first to end would favour short ones.
+class RemotePool;
+
+// Scores parameters as a run's `eval` keys say.
 class Evaluator {
  public:
   // Sees each step of an evaluation's first episode, with its rendering.
   using Watcher = std::function<absl::Status(const Timestep& step)>;
 
   static absl::StatusOr<Evaluator> Open(const v1::RunConfig& config, uint64_t seed, Watcher watcher = nullptr);
+  // On an actor's clients, which must outlive it. Each Score restarts them, also after an error.
+  static absl::StatusOr<Evaluator> Borrow(const v1::RunConfig& config, uint64_t seed, RemotePool& clients);
 
   const v1::EnvironmentSpec& spec() const { return stage_->plan().spec; }
 
@@ -36,6 +39,7 @@ class Evaluator {
   Evaluator(v1::EvalConfig config, std::unique_ptr<Stage> stage, uint64_t seed, Watcher watcher)
       : config_(std::move(config)), stage_(std::move(stage)), seed_(seed), watcher_(std::move(watcher)) {}
 
+  static absl::StatusOr<Evaluator> Create(std::unique_ptr<Stage> stage, uint64_t seed, Watcher watcher);
   absl::Status FindOpponent();
   void Seat(int episode, absl::Span<int32_t> seats) const;
 
@@ -43,6 +47,7 @@ class Evaluator {
   std::unique_ptr<Stage> stage_;
   uint64_t seed_;
   Watcher watcher_;
+  RemotePool* borrowed_ = nullptr;
   // In self-play: the seats that the trained side takes in turn, and who has the others.
   std::vector<int32_t> own_seats_;
   int32_t opponent_ = Performer::kRandom;

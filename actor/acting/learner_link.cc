@@ -19,8 +19,8 @@ namespace {
 constexpr absl::Duration kPatience = absl::Milliseconds(100);
 constexpr int kTriesBeforeNotice = 100;
 
-bool WaitForConnection(grpc::Channel& channel, const std::string& address) {
-  for (int tries = 1; !StopRequested(); ++tries) {
+bool WaitForConnection(grpc::Channel& channel, const std::string& address, absl::FunctionRef<bool()> give_up) {
+  for (int tries = 1; !give_up(); ++tries) {
     if (channel.WaitForConnected(absl::ToChronoTime(absl::Now() + kPatience))) return true;
     if (tries == kTriesBeforeNotice) std::cerr << "still waiting for the learner at " + address + "\n";
   }
@@ -137,9 +137,16 @@ class Link : public LearnerLink {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<LearnerLink>> LearnerLink::Join(const std::string& address, v1::Role role) {
+void LearnerLink::SendSpec(const v1::EnvironmentSpec& spec) {
+  v1::JoinRequest request;
+  *request.mutable_spec() = spec;
+  Send(request);
+}
+
+absl::StatusOr<std::unique_ptr<LearnerLink>> LearnerLink::Join(const std::string& address, v1::Role role,
+                                                               absl::FunctionRef<bool()> give_up) {
   const std::shared_ptr<grpc::Channel> channel = rpc::Connect(address);
-  while (WaitForConnection(*channel, address)) {
+  while (WaitForConnection(*channel, address, give_up)) {
     auto link = std::make_unique<Link>(channel, address);
     v1::JoinRequest hello;
     hello.mutable_hello()->set_role(role);

@@ -6,8 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "common/process/stop_signal.h"
 #include "reprise/v1/learner.pb.h"
 
 namespace reprise {
@@ -31,13 +33,15 @@ class LearnerLink {
     std::optional<absl::Status> end;
   };
 
-  // Waits for the learner to come up. Null if its run is over, or if this process is asked to stop first.
-  static absl::StatusOr<std::unique_ptr<LearnerLink>> Join(const std::string& address, v1::Role role);
+  // Waits for the learner to come up. Null if its run is over, or if `give_up` is true first.
+  static absl::StatusOr<std::unique_ptr<LearnerLink>> Join(const std::string& address, v1::Role role,
+                                                           absl::FunctionRef<bool()> give_up = StopRequested);
   virtual ~LearnerLink() = default;
 
   virtual const v1::Assignment& assignment() const = 0;
   // A failure shows as the end of the stream.
   virtual void Send(const v1::JoinRequest& message) = 0;
+  void SendSpec(const v1::EnvironmentSpec& spec);
   // Waits up to `timeout` for any order. Cheap enough to call at every step.
   virtual Orders Take(absl::Duration timeout) = 0;
   // Whether Take would return an `end`.

@@ -6,8 +6,10 @@
 #include <utility>
 
 #include "actor/acting/collector.h"
-#include "actor/acting/evaluator.h"
+#include "actor/acting/evaluating.h"
 #include "actor/acting/learner_link.h"
+#include "actor/open_environments.h"
+#include "actor/remote/remote_pool.h"
 #include "common/base/clock.h"
 #include "common/base/status.h"
 #include "common/process/stop_signal.h"
@@ -21,22 +23,19 @@ constexpr double kReportSeconds = 0.05;
 // How long an actor that is asked to stop waits for replay to take its last rows.
 constexpr absl::Duration kLastFlush = absl::Milliseconds(500);
 
-void SendSpec(LearnerLink& link, const v1::EnvironmentSpec& spec) {
-  v1::JoinRequest request;
-  *request.mutable_spec() = spec;
-  link.Send(request);
-}
-
 class Actor {
  public:
-  Actor(LearnerLink& link, Stage& stage)
+  // `clients` is the stage's pool if that is remote, and `lender` is there if they also evaluate.
+  Actor(LearnerLink& link, Stage& stage, RemotePool* clients = nullptr, Lender* lender = nullptr)
       : link_(link),
         assignment_(link.assignment()),
         stage_(stage),
+        clients_(clients),
+        lender_(lender),
         allowed_items_(IsOnPolicy(stage.config.algorithm()) ? 0 : std::numeric_limits<int64_t>::max()) {}
 
   absl::Status Run() {
-    SendSpec(link_, stage_.plan().spec);
+    link_.SendSpec(stage_.plan().spec);
     while (!StopRequested()) {
       const bool is_free = collector_ && !assignment_.lockstep() && collector_->total_items() < allowed_items_;
       LearnerLink::Orders orders = is_free ? link_.Take(absl::ZeroDuration()) : AwaitOrders();
@@ -48,6 +47,9 @@ class Actor {
       } else if (orders.turn && collector_) {
         ABSL_RETURN_IF_ERROR(PlayTurn(orders.turn->rows()));
       }
+      ABSL_ASSIGN_OR_RETURN(const bool lent, Lend());
+      // The tapes that were cut may have used up the allowance.
+      if (lent && collector_->total_items() >= allowed_items_) ABSL_RETURN_IF_ERROR(FlushAndReport());
     }
     if (!collector_) return absl::OkStatus();
     ABSL_RETURN_IF_ERROR(collector_->Close());
@@ -56,7 +58,14 @@ class Actor {
     return absl::OkStatus();
   }
 
+  bool was_accepted() const { return collector_ != nullptr; }
+
  private:
+  absl::StatusOr<bool> Lend() {
+    if (lender_ == nullptr || collector_ == nullptr || MustStop()) return false;
+    return lender_->Tend(*collector_);
+  }
+
   LearnerLink::Orders AwaitOrders() {
     const double before = SteadySeconds();
     LearnerLink::Orders orders = link_.Take(kPatience);
@@ -68,6 +77,7 @@ class Actor {
     if (!collector_) {
       ABSL_ASSIGN_OR_RETURN(writer_, Collector::OpenWriter(assignment_));
       collector_ = std::make_unique<Collector>(assignment_, stage_, *writer_);
+      if (clients_ != nullptr) clients_->AdmitFirst();
     }
     return collector_->Adopt(parameters.values, parameters.version, parameters.env_steps);
   }
@@ -101,6 +111,7 @@ class Actor {
     absl::Status flushed;
     while (absl::IsDeadlineExceeded(flushed = writer_->Flush(kPatience))) {
       if (MustStop()) return absl::OkStatus();
+      ABSL_RETURN_IF_ERROR(Lend().status());  // At the end of a run, the learner reads no more but wants a score.
     }
     if (flushed.ok() && !MustStop()) Report();
     return flushed;
@@ -120,6 +131,8 @@ class Actor {
   LearnerLink& link_;
   const v1::Assignment& assignment_;
   Stage& stage_;
+  RemotePool* const clients_;
+  Lender* const lender_;
   // Both exist from the first parameters on.
   std::unique_ptr<replay::Writer> writer_;
   std::unique_ptr<Collector> collector_;
@@ -129,54 +142,66 @@ class Actor {
   int64_t reported_steps_ = 0;
 };
 
-absl::Status Act(LearnerLink& link, const std::string& listen_address) {
-  ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<Stage> stage, Collector::OpenStage(link.assignment(), listen_address));
-  return Actor(link, *stage).Run();
+absl::StatusOr<std::unique_ptr<Stage>> StageFor(RemotePool& clients, const PoolOptions& options,
+                                                const v1::RunConfig& config) {
+  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<EnvironmentPool> pool, clients.Share());
+  return Stage::Create(std::move(pool), options, config);
 }
 
-absl::StatusOr<v1::Evaluation> Score(Evaluator& evaluator, const LearnerLink& link,
-                                     absl::Span<const float> parameters) {
-  const v1::RunConfig& config = link.assignment().config();
-  const auto give_up = [&] { return StopRequested() || link.has_ended(); };
-  if (!link.assignment().lockstep()) {
-    ABSL_ASSIGN_OR_RETURN(v1::Evaluation quick, evaluator.Score(parameters, give_up, config.eval().max_seconds()));
-    const bool would_stop = config.stop().has_eval_return() && quick.mean_return() >= config.stop().eval_return();
-    if (!would_stop || quick.episodes() == config.eval().episodes()) return quick;
-  }
-  return evaluator.Score(parameters, give_up);
-}
-
-absl::Status Evaluate(LearnerLink& link) {
-  ABSL_ASSIGN_OR_RETURN(Evaluator evaluator, Evaluator::Open(link.assignment().config(), link.assignment().seed()));
-  SendSpec(link, evaluator.spec());
-  while (!StopRequested()) {
-    const LearnerLink::Orders orders = link.Take(absl::Milliseconds(100));
-    if (orders.end) return *orders.end;
-    if (!orders.parameters) continue;
-    absl::StatusOr<v1::Evaluation> evaluation = Score(evaluator, link, orders.parameters->values);
-    if (absl::IsCancelled(evaluation.status())) continue;
-    v1::JoinRequest request;
-    ABSL_ASSIGN_OR_RETURN(*request.mutable_evaluation(), std::move(evaluation));
-    *request.mutable_evaluation()->mutable_version() = orders.parameters->version;
-    link.Send(request);
+// A first client whose spec does not suit the model or the learner is refused, and the actor waits for another.
+absl::Status ActForClients(std::unique_ptr<LearnerLink> link, const std::string& learner_address,
+                           const std::string& listen_address) {
+  const PoolOptions options = Collector::Environments(link->assignment(), listen_address);
+  ABSL_RETURN_IF_ERROR(CheckEnvConfig(options.env));
+  ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<RemotePool> clients,
+                        RemotePool::Listen(options, link->assignment().index()));
+  while (link != nullptr) {
+    ABSL_RETURN_IF_ERROR(clients->AwaitFirst());
+    const v1::RunConfig& config = link->assignment().config();
+    const absl::StatusOr<std::unique_ptr<Stage>> stage = StageFor(*clients, options, config);
+    if (absl::IsInvalidArgument(stage.status())) {
+      clients->RefuseFirst(stage.status());
+      continue;
+    }
+    ABSL_RETURN_IF_ERROR(stage.status());
+    {
+      Lender lender(learner_address, *link, *clients);
+      Actor actor(*link, **stage, clients.get(), config.eval().enabled() ? &lender : nullptr);
+      const absl::Status status = actor.Run();
+      if (actor.was_accepted() || !absl::IsFailedPrecondition(status) || !link->has_ended()) return status;
+      clients->RefuseFirst(status);
+    }
+    ABSL_ASSIGN_OR_RETURN(link, LearnerLink::Join(learner_address, v1::ROLE_ACTOR));
   }
   return absl::OkStatus();
 }
 
-absl::Status RunRole(const std::string& address, v1::Role role, absl::FunctionRef<absl::Status(LearnerLink&)> play) {
-  ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<LearnerLink> link, LearnerLink::Join(address, role));
-  const absl::Status status = link == nullptr ? absl::OkStatus() : play(*link);
+absl::Status Act(std::unique_ptr<LearnerLink> link, const std::string& learner_address,
+                 const std::string& listen_address) {
+  if (link->assignment().config().env().name() == "remote")
+    return ActForClients(std::move(link), learner_address, listen_address);
+  ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<Stage> stage, Collector::OpenStage(link->assignment(), listen_address));
+  return Actor(*link, *stage).Run();
+}
+
+absl::Status RunRole(const std::string& address, v1::Role role,
+                     absl::FunctionRef<absl::Status(std::unique_ptr<LearnerLink>)> play) {
+  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<LearnerLink> link, LearnerLink::Join(address, role));
+  const absl::Status status = link == nullptr ? absl::OkStatus() : play(std::move(link));
   return absl::IsCancelled(status) && StopRequested() ? absl::OkStatus() : status;
 }
 
 }  // namespace
 
 absl::Status RunActor(const std::string& learner_address, const std::string& listen_address) {
-  return RunRole(learner_address, v1::ROLE_ACTOR, [&](LearnerLink& link) { return Act(link, listen_address); });
+  return RunRole(learner_address, v1::ROLE_ACTOR, [&](std::unique_ptr<LearnerLink> link) {
+    return Act(std::move(link), learner_address, listen_address);
+  });
 }
 
 absl::Status RunEvaluator(const std::string& learner_address) {
-  return RunRole(learner_address, v1::ROLE_EVALUATOR, Evaluate);
+  return RunRole(learner_address, v1::ROLE_EVALUATOR,
+                 [](std::unique_ptr<LearnerLink> link) { return Evaluate(*link); });
 }
 
 }  // namespace reprise

@@ -13,7 +13,9 @@
 #include "common/base/status.h"
 #include "common/config/config.h"
 #include "common/process/stop_signal.h"
+#include "common/spec/algorithm.h"
 #include "deploy/local/local_run.h"
+#include "deploy/local/replay_folders.h"
 #include "learner/learner.h"
 
 namespace reprise::cli {
@@ -28,6 +30,9 @@ absl::StatusOr<RunOptions> ResolveRun(const RunArguments& arguments, const v1::R
   if (!arguments.init_from.empty()) run.init_from = arguments.init_from;
   ABSL_RETURN_IF_ERROR(PrepareRun(run).status());
   ABSL_RETURN_IF_ERROR(CheckEnvConfig(config.env()));
+  if (config.env().name() == "remote" && !config.eval().args().empty()) {
+    return absl::InvalidArgumentError("eval.args does not apply to environment 'remote': the same clients evaluate");
+  }
   if (run.directory.empty()) {
     ABSL_ASSIGN_OR_RETURN(const RunDirectory fresh, RunDirectory::CreateFresh(config.env().name()));
     run.directory = fresh.path();
@@ -57,9 +62,8 @@ void PrintOutcome(const RunOutcome& outcome, const RunOptions& run) {
   std::cerr << text;
 }
 
-}  // namespace
-
-absl::StatusOr<v1::RunConfig> ResolveConfig(const RunArguments& arguments) {
+// `stored` holds other defaults than the usual ones.
+absl::StatusOr<v1::RunConfig> ResolveOver(v1::RunConfig stored, const RunArguments& arguments) {
   std::optional<std::filesystem::path> file;
   std::vector<std::string> overrides;
   for (const std::string& setting : arguments.settings) {
@@ -74,7 +78,6 @@ absl::StatusOr<v1::RunConfig> ResolveConfig(const RunArguments& arguments) {
       file = setting;
     }
   }
-  v1::RunConfig stored;
   if (arguments.resume) {
     ABSL_ASSIGN_OR_RETURN(stored, ReadStoredConfig(RunDirectory(arguments.run_directory)));
   }
@@ -90,23 +93,38 @@ absl::StatusOr<v1::RunConfig> ResolveConfig(const RunArguments& arguments) {
   return config;
 }
 
+}  // namespace
+
+absl::StatusOr<v1::RunConfig> ResolveConfig(const RunArguments& arguments) { return ResolveOver({}, arguments); }
+
 absl::StatusOr<int> Train(const RunArguments& arguments) {
-  ABSL_ASSIGN_OR_RETURN(const v1::RunConfig config, ResolveConfig(arguments));
-  if (config.env().name() == "remote") {
-    return absl::InvalidArgumentError(
-        "remote environments need an address to dial: start `reprise learner` and `reprise actor --listen ADDRESS`");
+  ABSL_ASSIGN_OR_RETURN(v1::RunConfig config, ResolveConfig(arguments));
+  const bool is_remote = config.env().name() == "remote";
+  if (is_remote) {
+    // One address is all that most clients need.
+    v1::RunConfig one_actor;
+    one_actor.mutable_actor()->set_count(1);
+    ABSL_ASSIGN_OR_RETURN(config, ResolveOver(one_actor, arguments));
   }
   ABSL_ASSIGN_OR_RETURN(const RunOptions run, ResolveRun(arguments, config));
   LocalRun local{.config_yaml = ToYaml(config),
                  .learner_arguments = {"--run-dir", run.directory},
                  .actors = config.actor().count(),
                  .shards = config.replay().shards(),
-                 .evaluator = config.eval().enabled(),
+                 .evaluator = config.eval().enabled() && !is_remote,
                  .logs = RunDirectory(run.directory).logs()};
   if (run.resume) local.learner_arguments.emplace_back("--resume");
   if (run.deterministic) local.learner_arguments.emplace_back("--deterministic");
   if (run.init_from) local.learner_arguments.insert(local.learner_arguments.end(), {"--init-from", *run.init_from});
-  return RunLocally(local);
+  const RunDirectory directory(run.directory);
+  ABSL_RETURN_IF_ERROR(directory.Lock().status());  // The snapshots of a run that is still going are its own.
+  if (!IsOnPolicy(config.algorithm()) && config.replay().snapshot_seconds() > 0) {
+    ABSL_ASSIGN_OR_RETURN(local.snapshots, ChooseReplayFolder(directory, config, run.resume));
+    local.snapshot_seconds = config.replay().snapshot_seconds();
+  }
+  absl::StatusOr<int> code = RunLocally(local);
+  if (const auto lock = directory.Lock(); lock.ok()) RemoveStaleReplayFolders(directory);
+  return code;
 }
 
 absl::Status Learn(RunArguments arguments, const std::string& listen_address,
