@@ -1,4 +1,4 @@
-"""The peers of `update/ppo` and `update/mappo/*`, in plain PyTorch: values, GAE, then epochs of shuffled minibatches."""
+"""The peers of `update/ppo` and `update/mappo/*` in plain PyTorch: values, GAE, then shuffled minibatches."""
 
 import torch
 from torch import Tensor, nn
