@@ -1,11 +1,9 @@
 #include "tests/learner/job.h"
 
-#include <ATen/ops/from_blob.h>
-
 #include "absl/log/absl_check.h"
-#include "bench/update/random_batch.h"
 #include "common/config/config.h"
 #include "common/kernels/cuda_loader.h"
+#include "common/spec/algorithm.h"
 #include "common/spec/spec.h"
 
 namespace reprise {
@@ -19,10 +17,46 @@ class LoadCuda : public testing::Environment {
 };
 const testing::Environment* const kLoadCuda = testing::AddGlobalTestEnvironment(new LoadCuda);
 
-v1::EnvironmentSpec SpecOf(Observations observations, int agents) {
+v1::ActionSpec ActionSpecOf(Actions actions, bool longer) {
+  v1::ActionSpec spec;
+  if (actions == Actions::kBox) {
+    spec.mutable_lows()->resize(longer ? 3 : 2, -2);
+    spec.mutable_highs()->resize(longer ? 3 : 2, 5);
+    return spec;
+  }
+  spec.add_choices(actions == Actions::kDiscrete ? 5 : 2);
+  if (actions == Actions::kMultiDiscrete) spec.add_choices(3);
+  if (longer) spec.add_choices(4);
+  return spec;
+}
+
+std::vector<std::string> SmallSettings(v1::Algorithm algorithm) {
+  std::vector<std::string> settings = {"model.width=23",
+                                       "model.precision=fp32",
+                                       "model.auto_encoders=pixels",
+                                       "learner.learning_rate=0.001",
+                                       "learner.max_gradient_norm=0",
+                                       "learner.discount=0.9"};
+  if (IsOnPolicy(algorithm)) {
+    // With a tiny ε, Adam would turn rounding errors into whole steps, which the next minibatch sees.
+    settings.insert(settings.end(), {"ppo.batch_rollouts=5", "ppo.rollout_rows=12", "ppo.epochs=2",
+                                     "ppo.minibatch_sequences=2", "learner.adam_epsilon=1e-4"});
+  } else {
+    settings.insert(settings.end(),
+                    {"learner.batch_items=5", "replay.window_rows=11", "replay.burn_in_rows=3",
+                     "learner.return_steps=3", "learner.target_period_updates=4", "replay.period_rows=4"});
+  }
+  if (IsCentralized(algorithm)) settings.emplace_back("model.central_width=19");
+  return settings;
+}
+
+}  // namespace
+
+v1::EnvironmentSpec Game::Spec() const {
   v1::EnvironmentSpec spec;
   spec.set_agent_count(agents);
-  spec.set_action_count(5);
+  spec.set_turn_based(turn_based);
+  *spec.mutable_actions() = ActionSpecOf(actions, /*longer=*/false);
   const auto add = [&](v1::DataType type, const std::vector<int64_t>& shape,
                        const std::vector<int32_t>& categories = {}) {
     const std::string name(1, static_cast<char>('a' + spec.observations_size()));
@@ -42,36 +76,63 @@ v1::EnvironmentSpec SpecOf(Observations observations, int agents) {
     add(v1::DATA_TYPE_UINT8, {44, 48});
     add(v1::DATA_TYPE_UINT8, {38, 45, 3});
   }
+  if (has_state) *spec.mutable_state()->mutable_tensor() = MakeTensorSpec("state", v1::DATA_TYPE_FLOAT32, {9});
+  if (has_odd_agent) {
+    for (int agent = 0; agent < agents; ++agent) spec.add_agents()->set_name("agent_" + std::to_string(agent));
+    spec.mutable_agents(1)->add_observations(0);
+    *spec.mutable_agents(1)->mutable_actions() = ActionSpecOf(actions, /*longer=*/true);
+  }
   return spec;
 }
 
-}  // namespace
-
-Job::Job(v1::Device device, Observations observations, const std::vector<std::string>& overrides, int agents) {
-  config = LoadConfig({}, std::nullopt,
-                      {"model.width=23", "model.precision=fp32", "learner.batch_items=5", "replay.window_rows=11",
-                       "replay.burn_in_rows=3", "learner.return_steps=3", "learner.target_period_updates=4",
-                       "learner.learning_rate=0.001", "learner.max_gradient_norm=0", "learner.discount=0.9",
-                       "replay.period_rows=4"})
-               .value();
-  config = LoadConfig(config, std::nullopt, overrides).value();
+Job::Job(v1::Device device, const v1::EnvironmentSpec& spec, const std::vector<std::string>& overrides) {
+  ABSL_CHECK_OK(Validate(spec));
+  std::vector<std::string> settings = SmallSettings(LoadConfig({}, std::nullopt, overrides).value().algorithm());
+  settings.insert(settings.end(), overrides.begin(), overrides.end());
+  config = LoadConfig({}, std::nullopt, settings).value();
   config.mutable_learner()->set_device(device);
-  plan = ModelPlan::Create(config.model(), SpecOf(observations, agents)).value();
+  plan = ModelPlan::Create(config, spec).value();
 }
 
 std::unique_ptr<Updater> Job::Start(const TrainingState& state, UpdaterOptions options) const {
   return Updater::Create(config, plan, state, options).value();
 }
 
-std::shared_ptr<std::byte> Job::Batch(const Updater& updater, uint64_t seed) const {
-  return RandomBatch(config, plan, updater, /*end_rate=*/0.15, seed);
+TrainingState Job::Varied() const {
+  TrainingState state;
+  for (const int seed : {1, 2}) {
+    std::vector<float> values = plan.layout.InitialValues(seed);
+    for (const TensorPlan& tensor : plan.layout.tensors()) {
+      for (int i = 0; i < tensor.size; ++i) {
+        float& value = values[tensor.offset + i];
+        value *= tensor.name.ends_with("policy.output.weight") ? 30 : 2;
+        if (tensor.name.ends_with("features.mean")) value = std::sin(static_cast<float>(i + seed));
+        if (tensor.name.ends_with("features.mean_remainder")) value = 0.25;
+        if (tensor.name.ends_with("features.scale")) value = i == 0 ? 9 : 0.5;  // The first is often clipped.
+        if (tensor.name == "returns.scale" && config.ppo().normalize_returns()) value = static_cast<float>(i + 1) / 2;
+      }
+    }
+    state.sections.insert(state.sections.end(), values.begin(), values.end());
+  }
+  state.sections.resize(kSectionCount * plan.size());
+  return state;
+}
+
+HostBatch Job::Batch(const Updater& updater, int updates) const {
+  return RandomBatch(config, plan, updater,
+                     {.end_rate = 0.1,
+                      .leave_rate = 0.08,
+                      .late_rate = 0.3,
+                      .updates = updates,
+                      .most_lag = config.ppo().max_lag_updates() + 1,
+                      .seed = static_cast<uint64_t>(updates)});
 }
 
 std::vector<UpdateResult> Job::Train(Updater& updater, int from, int to) const {
   std::vector<UpdateResult> results;
-  for (int seed = from; from + std::ssize(results) < to;) {
-    if (seed < to && seed - from - std::ssize(results) < Updater::kMaxPending) {
-      ABSL_CHECK_OK(updater.Submit(Batch(updater, seed++)));
+  for (int next = from; from + std::ssize(results) < to;) {
+    if (next < to && next - from - std::ssize(results) < Updater::kMaxPending) {
+      ABSL_CHECK_OK(updater.Submit(Batch(updater, next++).memory));
     } else {
       results.push_back(updater.Collect().value());
     }
@@ -79,18 +140,15 @@ std::vector<UpdateResult> Job::Train(Updater& updater, int from, int to) const {
   return results;
 }
 
+UpdateResult UpdateOnce(Updater& updater, const HostBatch& batch) {
+  ABSL_CHECK_OK(updater.Submit(batch.memory));
+  return updater.Collect().value();
+}
+
 std::vector<float> AllSections(Updater& updater) {
   const std::shared_ptr<const Snapshot> snapshot = updater.Capture(kSectionCount).value();
   const absl::Span<const float> sections = snapshot->Sections().value();
   return {sections.begin(), sections.end()};
-}
-
-at::Tensor AsDoubles(absl::Span<const float> values) {
-  return at::from_blob(const_cast<float*>(values.data()), {std::ssize(values)}).to(at::kDouble);
-}
-
-double RelativeError(const at::Tensor& actual, const at::Tensor& expected) {
-  return actual.sub(expected).norm().item<double>() / (expected.norm().item<double>() + 1e-12);
 }
 
 void DeviceTest::SetUp() {

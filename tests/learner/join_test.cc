@@ -1,4 +1,5 @@
 // The Join protocol between a real hub and real links, over a socket.
+#include <cmath>
 #include <numeric>
 #include <thread>
 #include <vector>
@@ -125,6 +126,40 @@ TEST_F(JoinTest, AMessageOutOfOrderIsRefused) {
   request.mutable_report();
   link->Send(request);
   EXPECT_THAT(Await(*link).end.value().message(), HasSubstr("must be the environment's spec"));
+}
+
+TEST_F(JoinTest, AnImpossibleReportIsRefusedAndNotCounted) {
+  roster_.Publish(Set(0, 0, {1}));
+  const std::pair<void (*)(v1::Report&), std::string> cases[] = {
+      {[](v1::Report& report) { report.set_env_steps(-1); }, "env_steps must be 0 to"},
+      {[](v1::Report& report) { report.set_items(INT64_MAX); }, "items must be 0 to"},
+      {[](v1::Report& report) { report.add_episodes()->set_total_reward(NAN); }, "total_reward must be finite"},
+      {[](v1::Report& report) { report.add_episodes()->mutable_agent_returns()->resize(2, 0); }, "0 or 1 long, not 2"},
+  };
+  for (const auto& [spoil, message] : cases) {
+    const std::unique_ptr<LearnerLink> link = JoinActor();
+    v1::JoinRequest request;
+    spoil(*request.mutable_report());
+    link->Send(request);
+    while (!link->has_ended()) ASSERT_TRUE(roster_.Poll(kSlice).reports.empty());
+    const absl::Status end = link->Take(kSlice).end.value();
+    EXPECT_EQ(end.code(), absl::StatusCode::kInvalidArgument);
+    EXPECT_THAT(end.message(), HasSubstr(message));
+  }
+}
+
+TEST_F(JoinTest, AnEvaluationOfNaNIsRefused) {
+  const std::unique_ptr<LearnerLink> link = Join(v1::ROLE_EVALUATOR);
+  link->SendSpec(SpecMessage(2).spec());
+  while (!roster_.has_idle_evaluator()) roster_.Poll(kSlice);
+  roster_.Evaluate(Set(0, 7, {1}));
+  v1::JoinRequest request;
+  request.mutable_evaluation()->set_episodes(1);
+  request.mutable_evaluation()->set_mean_return(NAN);
+  link->Send(request);
+  while (!link->has_ended()) ASSERT_FALSE(roster_.Poll(kSlice).evaluation.has_value());
+  EXPECT_THAT(link->Take(kSlice).end.value().message(), HasSubstr("mean_return must be finite"));
+  EXPECT_FALSE(roster_.is_evaluating());
 }
 
 TEST_F(JoinTest, NoReportIsLostWhileTheLearnerIsBusy) {

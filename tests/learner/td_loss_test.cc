@@ -1,4 +1,4 @@
-// Targets that can be worked out on paper.
+// Targets of Q-learning that can be worked out on paper.
 #include <cmath>
 #include <numeric>
 #include <vector>
@@ -11,6 +11,8 @@ namespace reprise::kernels {
 namespace {
 
 using ::testing::Each;
+
+constexpr int32_t kActions = 3;
 
 struct Row {
   uint8_t standing = kRunning;
@@ -28,8 +30,9 @@ struct Outcome {
   ItemLoss loss;
 };
 
-Outcome Loss(const std::vector<Row>& rows, float discount, int return_steps, bool double_q = true) {
-  const int steps = static_cast<int>(rows.size());
+// Several `agents` are a VDN team, whose rows lie side by side.
+Outcome Loss(const std::vector<Row>& rows, float discount, int return_steps, bool double_q = true, int agents = 1) {
+  const int steps = static_cast<int>(rows.size()) / agents;
   std::vector<uint8_t> standing, present, legal;
   std::vector<float> reward, online, target, online_value, target_value;
   for (const Row& row : rows) {
@@ -43,31 +46,49 @@ Outcome Loss(const std::vector<Row>& rows, float discount, int return_steps, boo
     online_value.push_back(std::reduce(row.online.begin(), row.online.end()) / 3);
     target_value.push_back(std::reduce(row.target.begin(), row.target.end()) / 3);
   }
-  const std::vector<int32_t> actions(steps);
+  const std::vector<int32_t> actions(rows.size());
+  const TapeView tape{.items = 1,
+                      .window = steps,
+                      .agents = agents,
+                      .steps = steps,
+                      .mask_width = kActions,
+                      .legal = legal.data(),
+                      .present = present.data(),
+                      .standing = standing.data(),
+                      .action = actions.data(),
+                      .reward = reward.data()};
+  const ActionSpace space{.choices = &kActions, .words = 1, .outputs = kActions};
   const float one = 1;
-  Outcome outcome{.errors = std::vector<float>(steps, NAN),
-                  .advantage_gradient = std::vector<float>(legal.size(), NAN)};
-  CpuBackend().Run({TdLoss{.tape = {.items = 1,
-                                    .window = steps,
-                                    .steps = steps,
-                                    .legal = legal.data(),
-                                    .present = present.data(),
-                                    .standing = standing.data(),
-                                    .action = actions.data(),
-                                    .reward = reward.data()},
-                           .actions = 3,
-                           .online = {online_value.data(), online.data()},
-                           .target = {target_value.data(), target.data()},
+  const Units units{.tape = tape, .members = agents, .reward_scale = &one};
+  std::vector<float> taken(rows.size(), NAN), best = taken, team_taken = taken, team_best = taken, gradient = taken;
+  Outcome outcome{.errors = taken, .advantage_gradient = std::vector<float>(legal.size(), NAN)};
+  CpuBackend().Run({ActionValues{.tape = tape,
+                                 .space = space,
+                                 .online = {online_value.data(), online.data()},
+                                 .target = {target_value.data(), target.data()},
+                                 .double_q = double_q,
+                                 .taken = taken.data(),
+                                 .best = best.data()}});
+  CpuBackend().Run({SumMembers{{tape, tape.WholeRows(), taken.data(), true}, 1, nullptr, team_taken.data()}});
+  CpuBackend().Run({SumMembers{{tape, tape.WholeRows(), best.data(), false}, 1, nullptr, team_best.data()}});
+  CpuBackend().Run({TdLoss{.units = units,
+                           .loss_steps = steps - 1,
+                           .taken = team_taken.data(),
+                           .best = team_best.data(),
                            .weights = &one,
-                           .reward_scale = &one,
                            .discount = discount,
                            .return_steps = return_steps,
-                           .double_q = double_q,
                            .rescale = false,
+                           .huber_delta = INFINITY,
                            .priority_max_share = 0.9F,
-                           .value_gradient = {.data = outcome.errors.data()},
-                           .advantage_gradient = {.data = outcome.advantage_gradient.data()},
+                           .gradient = gradient.data(),
                            .losses = &outcome.loss}});
+  CpuBackend().Run({ActionValueGradient{.tape = tape,
+                                        .space = space,
+                                        .units = units,
+                                        .gradient = gradient.data(),
+                                        .value_gradient = {.data = outcome.errors.data()},
+                                        .advantage_gradient = {.data = outcome.advantage_gradient.data()}}});
   for (float& error : outcome.errors) error *= static_cast<float>(1 - steps);
   return outcome;
 }
@@ -122,6 +143,34 @@ TEST(TdLoss, RowsOutsideTheLossTouchNoStatistic) {
   EXPECT_FLOAT_EQ(outcome.loss.squared_error / outcome.loss.rows, 5);
   EXPECT_FLOAT_EQ(outcome.loss.priority, 2.9F);
   EXPECT_FLOAT_EQ(outcome.loss.q, 0);
+}
+
+TEST(TeamLoss, AReturnOutlivesAnAgent) {
+  const Row dead{.reward = 0, .online = {9, 9, 9}, .target = {9, 9, 9}, .present = 0};
+  const std::vector<Row> rows = {{},
+                                 {},
+                                 {.standing = kTerminated, .target = {9, 9, 9}},
+                                 {},
+                                 dead,
+                                 {},
+                                 dead,
+                                 {.reward = 1},
+                                 dead,
+                                 {.standing = kTerminated}};
+  const Outcome outcome = Loss(rows, 0.5, 9, /*double_q=*/true, /*agents=*/2);
+  EXPECT_THAT(outcome.errors,
+              testing::Pointwise(testing::FloatEq(), {0.125, 0.125, 0.0, 0.25, 0.0, 0.5, 0.0, 1.0, 0.0, 0.0}));
+}
+
+TEST(TeamLoss, ADeadAgentHasNoValueAndNoGradient) {
+  for (const Row& dead : {Row{.online = {5, 5, 5}, .target = {5, 5, 5}, .present = 0},
+                          Row{.standing = kTerminated, .online = {5, 5, 5}, .target = {5, 5, 5}}}) {
+    const Outcome outcome =
+        Loss({{.online = {2, 2, 2}}, dead, {.target = {6, 6, 6}}, dead}, 0.5, 1, /*double_q=*/true, /*agents=*/2);
+    EXPECT_FLOAT_EQ(outcome.loss.q, 2);
+    EXPECT_THAT(outcome.errors, testing::ElementsAre(1, 0, 0, 0));
+    EXPECT_THAT(std::vector(outcome.advantage_gradient.begin() + kActions, outcome.advantage_gradient.end()), Each(0));
+  }
 }
 
 TEST(Rescale, IsInvertedAtEveryScale) {
