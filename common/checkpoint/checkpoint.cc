@@ -9,12 +9,16 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "common/base/status.h"
 #include "common/config/config.h"
 #include "common/model/moments.h"
+#include "common/model/sharing.h"
+#include "common/spec/agents.h"
+#include "common/spec/algorithm.h"
 #include "common/spec/spec.h"
 #include "common/tensor_file/tensor_file.h"
 #include "google/protobuf/json/json.h"
@@ -55,25 +59,59 @@ void MigrateMoments(const TensorFile& file, const ModelPlan& plan, v1::Moments& 
   moments.mutable_counts()->resize(NormalizedKeyCount(plan), count);
 }
 
-absl::StatusOr<Checkpoint> Unpack(const TensorFile& file, const v1::RunConfig& config, int sections) {
-  Checkpoint checkpoint;
-  ABSL_ASSIGN_OR_RETURN(checkpoint.info, ParseInfo(file));
-  ABSL_ASSIGN_OR_RETURN(checkpoint.plan, ModelPlan::Create(config, checkpoint.info.spec()));
-  const ModelPlan& plan = checkpoint.plan;
-  checkpoint.state = {.sections = std::vector<float>(sections * plan.size()),
-                      .updates = checkpoint.info.version().updates(),
-                      .optimizer_steps = checkpoint.info.optimizer_steps()};
+// Planning lists the features of each grid and window. All have statistics in the file, which so bounds that memory.
+absl::Status CheckSpecFits(const TensorFile& file, const v1::RunConfig& config, const v1::EnvironmentSpec& spec) {
+  int64_t room = 0;
+  for (const auto& [name, tensor] : file.tensors) room += std::ssize(tensor.values);
+  const auto take = [&](const v1::ModelConfig& model, const v1::ObservationSpec& key) -> absl::Status {
+    ABSL_ASSIGN_OR_RETURN(const EncoderChoice choice, ChooseEncoder(model, key));
+    const int64_t features =
+        key.categories().empty() ? ElementCount(key.tensor()) : absl::c_accumulate(key.categories(), int64_t{0});
+    if (choice.kind == EncoderKind::kGrid) room -= features;
+    if (choice.kind == EncoderKind::kLookback) room -= features / choice.axes.height;
+    if (room >= 0) return absl::OkStatus();
+    return absl::FailedPreconditionError(absl::StrCat("it has too few weights for ", Describe(key)));
+  };
+  ABSL_ASSIGN_OR_RETURN(const std::vector<WeightGroup> groups, ShareWeights(config.agents(), spec));
+  for (const WeightGroup& group : groups) {
+    for (const int key : KeysOf(spec, group.agents[0]))
+      ABSL_RETURN_IF_ERROR(take(config.model(), spec.observations(key)));
+  }
+  if (!IsCentralized(config.algorithm())) return absl::OkStatus();
+  v1::ModelConfig central = config.model();
+  central.clear_encoders();
+  return spec.has_state() ? take(central, spec.state()) : absl::OkStatus();
+}
+
+absl::Status CheckShapes(const TensorFile& file, const ModelPlan& plan, int sections) {
   for (int section = 0; section < sections; ++section) {
     for (const TensorPlan& tensor : plan.layout.tensors()) {
       const std::string name = StoredName(section, tensor);
       const auto stored = file.tensors.find(name);
       if (stored == file.tensors.end()) return absl::FailedPreconditionError(absl::StrCat("it has no tensor ", name));
-      if (stored->second.shape != tensor.shape) {
-        return absl::FailedPreconditionError(
-            absl::StrCat(name, " has shape [", absl::StrJoin(stored->second.shape, ", "), "], but the model needs [",
-                         absl::StrJoin(tensor.shape, ", "), "]"));
-      }
-      std::ranges::copy(stored->second.values, &checkpoint.state.sections[section * plan.size() + tensor.offset]);
+      if (stored->second.shape == tensor.shape) continue;
+      return absl::FailedPreconditionError(absl::StrCat(name, " has shape [", absl::StrJoin(stored->second.shape, ", "),
+                                                        "], but the model needs [", absl::StrJoin(tensor.shape, ", "),
+                                                        "]"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Checkpoint> Unpack(const TensorFile& file, const v1::RunConfig& config, int sections) {
+  Checkpoint checkpoint;
+  ABSL_ASSIGN_OR_RETURN(checkpoint.info, ParseInfo(file));
+  ABSL_RETURN_IF_ERROR(CheckSpecFits(file, config, checkpoint.info.spec()));
+  ABSL_ASSIGN_OR_RETURN(checkpoint.plan, ModelPlan::Create(config, checkpoint.info.spec()));
+  const ModelPlan& plan = checkpoint.plan;
+  ABSL_RETURN_IF_ERROR(CheckShapes(file, plan, sections));
+  checkpoint.state = {.sections = std::vector<float>(sections * plan.size()),
+                      .updates = checkpoint.info.version().updates(),
+                      .optimizer_steps = checkpoint.info.optimizer_steps()};
+  for (int section = 0; section < sections; ++section) {
+    for (const TensorPlan& tensor : plan.layout.tensors()) {
+      std::ranges::copy(file.tensors.at(StoredName(section, tensor)).values,
+                        &checkpoint.state.sections[section * plan.size() + tensor.offset]);
     }
   }
   const auto online = std::ranges::count_if(
