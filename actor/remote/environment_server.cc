@@ -18,7 +18,9 @@ constexpr size_t kMaxClients = 1 << 16;
 // A status travels in a header, and clients refuse those from 8 KiB. Escaping can triple its size.
 constexpr size_t kMaxStatusBytes = 2000;
 
-using Reactor = grpc::ServerBidiReactor<v1::PlayRequest, v1::PlayResponse>;
+// With typed messages, gRPC would report bytes that do not parse as the client's end of the stream.
+using Reactor = grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>;
+using Service = v1::EnvironmentService::WithRawCallbackMethod_Play<v1::EnvironmentService::Service>;
 
 class Server;
 
@@ -28,7 +30,7 @@ class Stream final : public Reactor, public ClientStream, public std::enable_sha
 
   void Begin() {
     operations_ = 1;
-    StartRead(&request_);
+    StartRead(&received_);
   }
 
   const v1::PlayRequest* request() const override { return gone_ ? nullptr : &request_; }
@@ -36,31 +38,41 @@ class Stream final : public Reactor, public ClientStream, public std::enable_sha
 
   void Answer() override {
     operations_ = 2;
-    StartWrite(&response_);
-    StartRead(&request_);
+    bool is_owned = false;
+    sent_.Clear();
+    grpc::SerializationTraits<v1::PlayResponse>::Serialize(response_, &sent_, &is_owned);
+    StartWrite(&sent_);
+    StartRead(&received_);
   }
 
   void Close(const absl::Status& status) override {
     if (std::exchange(closed_, true)) return;
+    if (malformed_) return Finish({grpc::StatusCode::INVALID_ARGUMENT, "the message is not a PlayRequest"});
     Finish(rpc::ToGrpc({status.code(), status.message().substr(0, kMaxStatusBytes)}));
   }
 
  private:
-  void OnReadDone(bool ok) override { Completed(ok); }
+  void OnReadDone(bool ok) override {
+    malformed_ = ok && !grpc::SerializationTraits<v1::PlayRequest>::Deserialize(&received_, &request_).ok();
+    Completed(ok && !malformed_);
+  }
   void OnWriteDone(bool ok) override { Completed(ok); }
   void OnDone() override;
   void Completed(bool ok);
 
   Server& server_;
+  grpc::ByteBuffer received_;
+  grpc::ByteBuffer sent_;
   v1::PlayRequest request_;
   v1::PlayResponse response_;
   // The next request can arrive before the write is reported done, and only one write may be in flight.
   std::atomic<int> operations_ = 0;
   std::atomic<bool> gone_ = false;
+  std::atomic<bool> malformed_ = false;
   bool closed_ = false;
 };
 
-class Server final : public EnvironmentServer, public v1::EnvironmentService::CallbackService {
+class Server final : public EnvironmentServer, public Service {
  public:
   ~Server() override {
     Streams open;
