@@ -111,6 +111,30 @@ need_lint_tools() {
   once lint/packages "$(<"$root/scripts/lint-tools.yml")" install_conda_packages lint scripts/lint-tools.yml
 }
 
+# Unpacks the distribution's Go and its gRPC, with no need for root.
+install_go() {
+  local apt=(-qq -o "Dir::State::Lists=$deps/go/apt" -o "Dir::Cache=$deps/go/apt" -o Debug::NoLocking=true) compiler file
+  say "Installing Go into .deps/go"
+  rm -rf "$deps/go"
+  mkdir -p "$deps/go/apt/partial"
+  cd "$deps/go/apt" || exit
+  apt-get "${apt[@]}" -o "APT::Sandbox::User=$(id -un)" update
+  compiler=$(apt-cache "${apt[@]}" depends golang-go | sed -n 's/.*Depends: \(golang-.*\)-go$/\1/p')
+  apt-get "${apt[@]}" -o "APT::Sandbox::User=$(id -un)" download "$compiler-go" "$compiler-src" "$@"
+  for file in *.deb; do dpkg --extract "$file" ..; done
+  cd .. || exit
+  ln -s ../lib/"${compiler/lang/}"/bin/{go,gofmt} usr/bin
+  rm -rf apt
+}
+
+# Where there is no apt, the test of the Go client is skipped.
+need_test_tools() {
+  local go=(protoc-gen-go protoc-gen-go-grpc golang-google-{grpc,genproto,protobuf}-dev
+    golang-github-golang-protobuf-1-5-dev golang-golang-x-{net,sys,text}-dev)
+  once test-tools/packages "$(<"$root/scripts/test-tools.yml")" install_conda_packages test-tools scripts/test-tools.yml
+  if command -v apt-get >/dev/null; then once go/packages "${go[*]}" install_go "${go[@]}"; fi
+}
+
 # Only adds, so that what `./run pip install` put there stays.
 install_python_packages() {
   local tools
