@@ -7,10 +7,9 @@ from pathlib import Path
 import grpc
 import numpy as np
 from google.protobuf import json_format
-from safetensors import safe_open
-
 from reprise.v1.environment_pb2 import Join, PlayRequest, PlayResponse, Steps
 from reprise.v1.tensor_pb2 import EnvironmentSpec
+from safetensors import safe_open
 
 STORED_RUN = Path(__file__).with_name("stored_runs") / "format-1"
 

@@ -9,11 +9,10 @@ from pathlib import Path
 import grpc
 import numpy as np
 import pytest
-from safetensors.numpy import save_file
-from serving import STORED_RUN, Server, trained_spec
-
 from reprise.v1.environment_pb2 import COMMAND_RESET
 from reprise.v1.tensor_pb2 import STANDING_RUNNING, STANDING_TERMINATED, STANDING_WAITING, DataType
+from safetensors.numpy import save_file
+from serving import STORED_RUN, Server, trained_spec
 
 HERE = Path(__file__).resolve().parent
 STORED_POLICY = HERE / "stored_policies" / "format-1.safetensors"
@@ -137,7 +136,7 @@ def expect_same_actions(workspace, policy, run, spec):
     for served, exported in pairs:
         spread = served.std(0).max()
         assert spread > 0
-        np.testing.assert_allclose(exported, served, rtol=0, atol=1e-3 * spread)
+        np.testing.assert_allclose(exported, served, rtol=0, atol=1e-4 * spread)
     return server
 
 

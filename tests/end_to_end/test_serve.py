@@ -8,10 +8,9 @@ from pathlib import Path
 import grpc
 import numpy as np
 import pytest
-from serving import STORED_RUN, Client, Server, trained_spec
-
 from reprise.v1.environment_pb2 import COMMAND_RESET, COMMAND_STEP, Failure, Join, PlayRequest, Steps
 from reprise.v1.tensor_pb2 import STANDING_TERMINATED
+from serving import STORED_RUN, Client, Server, trained_spec
 
 SPEC = trained_spec(STORED_RUN)
 Code = grpc.StatusCode

@@ -18,7 +18,7 @@ def preprocess(frames: NDArray[Any], how: Preprocessing) -> NDArray[Any]:
     if frames.dtype != np.uint8 or len(shape) not in (2, 3):
         return frames
     channels_first = len(shape) == 3 and shape[0] <= _MOST_CHANNELS
-    x = np.moveaxis(frames, 1, -1) if channels_first else frames.reshape(*frames.shape[:3], -1)
+    x: NDArray[Any] = np.moveaxis(frames, 1, -1) if channels_first else frames.reshape(*frames.shape[:3], -1)
     _, height, width, channels = x.shape
     if min(height, width) < _LEAST_SIDE or channels > _MOST_CHANNELS:
         return frames
@@ -30,10 +30,11 @@ def preprocess(frames: NDArray[Any], how: Preprocessing) -> NDArray[Any]:
     if to_grey:
         x = ((x * _LUMA) >> 16).sum(3, dtype=np.uint32, keepdims=True)
     columns, weights = _filter(width, to_width)
-    x = (((x[:, :, columns] * weights[:, :, None]).sum(3, dtype=np.uint32) + (1 << 23)) >> 24).astype(np.uint8)
+    sums = (x[:, :, columns] * weights[:, :, None]).sum(3, dtype=np.uint32)
+    levels: NDArray[np.uint8] = ((sums + (1 << 23)) >> 24).astype(np.uint8)
     if to_grey or len(shape) == 2:
-        return x[..., 0]
-    return np.moveaxis(x, -1, 1) if channels_first else x
+        return levels[..., 0]
+    return np.moveaxis(levels, -1, 1) if channels_first else levels
 
 
 def _filter(size: int, to: int) -> tuple[NDArray[np.int64], NDArray[np.uint32]]:

@@ -1,6 +1,6 @@
 """The agents that play with one network, and their memory."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
@@ -64,7 +64,7 @@ class Team:
         means = self._previous[slots] = scores[:, : self._previous.shape[1]]
         return self._to_bounds(means)
 
-    def _integers(self, values: list[int]) -> Tensor:
+    def _integers(self, values: Sequence[int]) -> Tensor:
         return torch.tensor(values, dtype=torch.int64, device=self._device)
 
     def _read(self, encoder: Encoder, what: Input, slots: Tensor, observations: Mapping[str, Tensor]) -> Values:
