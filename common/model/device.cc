@@ -67,8 +67,9 @@ void Mark::Set() {
 
 void Mark::QueueWait() const { event_.block(CurrentStream(device_)); }
 
-Stream::Stream(const Device& device)
-    : stream_(device.is_cuda() ? c10::impl::VirtualGuardImpl(at::kCUDA).getStreamFromGlobalPool(device.torch())
+Stream::Stream(const Device& device, bool apart)
+    : stream_(device.is_cuda() ? c10::impl::VirtualGuardImpl(at::kCUDA).getStreamFromGlobalPool(
+                                     device.torch(), /*isHighPriority=*/apart)
                                : CurrentStream(device.torch())),
       mark_(device) {}
 

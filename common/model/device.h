@@ -63,7 +63,9 @@ class Mark {
 // A queue of work that runs beside other queues. On the CPU, work is done at once.
 class Stream {
  public:
-  explicit Stream(const Device& device);
+  // Streams come from a pool, so two may be the same. Those that are `apart` are never the same as one that is not,
+  // which is what recorded work must use.
+  explicit Stream(const Device& device, bool apart = false);
 
   // Queues `work` here.
   void Run(absl::FunctionRef<void()> work) const;
