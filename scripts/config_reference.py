@@ -43,8 +43,11 @@ Another algorithm refuses such a key, unless it holds its default. |
 | Derived defaults | For `dqn`, `replay.window_rows` grows to `burn_in_rows` + `period_rows` + `learner.return_steps`. \
 With a core, `dqn` takes `r2d2`'s window, burn-in, period, capacity, `min_items`, ratio and batch. \
 A single environment copy gets one shard. |
-| `format_version` | A run writes 2. A file of version 1 is read with `model.auto_encoders=pixels`. |
+| `format_version` | A run writes 2. A file of version 1 is read with `model.auto_encoders=pixels` \
+and `agents.id_input=false`. |
 | `--resume` | Refuses a new value for a key that is marked *fixed* below. |
+| Layers | A resumed run's settings, then the file, then all arguments. A key that a later layer leaves without \
+effect, as `algorithm=ppo` does a file's `replay.window_rows`, is dropped with a notice. |
 | Refused | Unknown and duplicate keys, NaN, YAML tags, and a changed key that would have no effect. |
 | Limits | 256 KiB, also with aliases expanded, and 20 levels of nesting. |\
 """
@@ -70,9 +73,10 @@ so give one after it, with any other key.
 | `maxEpochStep` | `200` | `env.max_episode_steps`, which truncates and still bootstraps |
 | `maxStep` | `150000` | `stop.env_steps` |
 | `expRepMaxSize` | `150000` | `replay.capacity_items`, of single transitions that are drawn uniformly |
-| `batchSize` | `32` | `learner.batch_items`, and `replay.ratio` = 2 × `batchSize`, which is one update for each step |
+| `batchSize` | `32` | `learner.batch_items`, and the `replay.ratio` that gives one update for each step |
 | `targetDqnUpdateFreq` | `100` | `learner.target_period_updates`, with hard copies |
-| `updateStart` | `10` | `actor.epsilon_delay_steps`, and `replay.min_items` = `updateStart` + `batchSize` |
+| `updateStart` | `10` | `actor.epsilon_delay_steps`, and `replay.min_items` = `updateStart` + `batchSize`, \
+at most the capacity |
 | `rewardFactor` | `1` | `learner.reward_factor`. Reported returns stay raw. |
 | `gamma` | `0.99` | `learner.discount` |
 | `errorClamp` | `1` | `learner.huber_delta`. `"NaN"`, `"Infinity"` and values over 1e30 give the squared loss. \
@@ -87,7 +91,8 @@ RL4J's file holds no network, so it gets that of RL4J's CartPole example: three 
 against the batch's summed gradient, as in older versions of DL4J, so `learner.weight_decay` = 0.001 / `batchSize`.
 Against the mean, as in newer ones, it outweighs the example's rewards of 0.01.
 
-An override changes only its own key: to keep one update for each step, set `replay.ratio` with `learner.batch_items`.
+Unless you set it, `replay.ratio` is `learner.batch_items` × the rows of an item, both after overrides, and at most 1e6.
+So `learner.return_steps=3` or `model.core=lstm` keeps one update for each step. `--resume` keeps the stored ratio.
 """
 
 SCALAR_NAMES = {

@@ -10,6 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "common/base/status.h"
 #include "common/config/fields.h"
+#include "common/config/hints.h"
 #include "common/config/nearest.h"
 
 namespace reprise {
@@ -28,10 +29,15 @@ int Depth(const YamlNode& node) {
 }
 
 std::string UnknownKey(const Message& section, const std::string& prefix, const std::string& key) {
-  const std::string nearest = section.GetDescriptor() == v1::EncoderConfig::descriptor()
-                                  ? prefix + Nearest(key, AllKeys(*section.GetDescriptor()))
-                                  : Nearest(prefix + key, AllKeys(*v1::RunConfig::descriptor()));
-  return absl::StrCat("unknown key '", prefix, key, "'; the nearest valid key is '", nearest, "'");
+  const std::string unknown = absl::StrCat("unknown key '", prefix, key, "'; the nearest valid key is '");
+  if (section.GetDescriptor() == v1::EncoderConfig::descriptor()) {
+    return absl::StrCat(unknown, prefix, Nearest(key, AllKeys(*section.GetDescriptor())), "'");
+  }
+  if (const auto ours = OurNameFor(key)) {
+    const auto for_ppo = Counterpart(*ours, v1::ALGORITHM_PPO);
+    return absl::StrCat(unknown, *ours, "'", for_ppo ? absl::StrCat(", or with ppo '", *for_ppo, "'") : "");
+  }
+  return absl::StrCat(unknown, Nearest(prefix + key, AllKeys(*v1::RunConfig::descriptor())), "'");
 }
 
 }  // namespace

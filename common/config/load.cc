@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <iostream>
 #include <utility>
 #include <vector>
 
@@ -8,9 +9,10 @@
 #include "common/base/status.h"
 #include "common/config/config.h"
 #include "common/config/fields.h"
+#include "common/config/hints.h"
+#include "common/config/idle_keys.h"
 #include "common/config/keys.h"
 #include "common/config/layer.h"
-#include "common/config/nearest.h"
 #include "common/config/rl4j.h"
 #include "common/config/yaml_tree.h"
 #include "utf8_validity.h"
@@ -24,6 +26,7 @@ struct AppliedFile {
   KeyOrigins origins;
   // The algorithms whose defaults it may spell out.
   std::vector<v1::Algorithm> written_for;
+  bool is_rl4j = false;
 };
 
 absl::StatusOr<AppliedFile> ApplyFile(const std::filesystem::path& path, v1::RunConfig& config) {
@@ -36,7 +39,7 @@ absl::StatusOr<AppliedFile> ApplyFile(const std::filesystem::path& path, v1::Run
   }
   if (IsRl4jFile(*root)) {
     ABSL_ASSIGN_OR_RETURN(KeyOrigins origins, ApplyRl4jFile(path, *root, config));
-    return AppliedFile{std::move(origins), {config.algorithm()}};
+    return AppliedFile{std::move(origins), {config.algorithm()}, /*is_rl4j=*/true};
   }
   const auto version = std::ranges::find(root->children, kConfigVersionKey, &YamlNode::key);
   const bool from_a_run = version != root->children.end();
@@ -73,31 +76,63 @@ absl::StatusOr<KeyOrigins> ApplyOverride(std::string_view text, v1::RunConfig& c
   return layer.origins();
 }
 
-absl::Status RefuseInapplicable(const Key& key, const std::string& origin, v1::Algorithm algorithm) {
-  std::vector<std::string> readers, valid;
-  for (const v1::Algorithm reader : key.readers()) readers.push_back(AlgorithmWord(reader));
-  for (const Key& other : Key::All()) {
-    if (other.AppliesTo(algorithm)) valid.push_back(other.name());
+// The configuration as it stood after each layer but the last, which is all the overrides together.
+struct History {
+  // As it stood after the layer that last set `key`. Null for a key of the last layer.
+  const v1::RunConfig* WhenSet(const std::string& key) const {
+    if (overridden.contains(key)) return nullptr;
+    return file.origins.contains(key) ? &after_file : &base;
   }
+
+  v1::RunConfig base;
+  AppliedFile file;
+  v1::RunConfig after_file;
+  KeyOrigins overridden;
+};
+
+absl::Status RefuseInapplicable(const Key& key, const std::string& origin, v1::Algorithm algorithm) {
+  std::vector<std::string> readers;
+  for (const v1::Algorithm reader : key.readers()) readers.push_back(AlgorithmWord(reader));
+  const auto counterpart = Counterpart(key.name(), algorithm);
   return absl::InvalidArgumentError(absl::StrCat(
       origin, ": ", key.name(), " applies only to ", absl::StrJoin(readers, ", "), ", and the algorithm is ",
       AlgorithmWord(algorithm), "; remove it, or override it with its default, ", key.name(), "=", key.Line({}),
-      "; the nearest valid key is '", Nearest(key.name(), valid), "'"));
+      "; the nearest valid key is '", counterpart.value_or("algorithm"), "'",
+      counterpart ? "" : absl::StrCat(", as in algorithm=", readers[0])));
 }
 
-// A key that only spells out a default is no wish of the user's, so it does not keep them from another algorithm.
-absl::Status DropInapplicable(const KeyOrigins& origins, absl::Span<const v1::Algorithm> written_for,
-                              v1::RunConfig& config) {
+// A key that only spells out a default is no wish of the user's, so it does not keep them from another algorithm. Nor
+// does one that was set for the algorithm of an earlier layer.
+absl::Status DropInapplicable(const History& history, const KeyOrigins& origins, v1::RunConfig& config,
+                              std::vector<std::string>& dropped) {
   for (const Key& key : Key::All()) {
     if (key.AppliesTo(config.algorithm())) continue;
     const auto holds_default = [&](v1::Algorithm algorithm) { return key.HoldsDefault(config, algorithm); };
     if (origins.contains(key.name()) && key.Line(config) != key.Line({}) &&
-        std::ranges::none_of(written_for, holds_default)) {
-      return RefuseInapplicable(key, origins.at(key.name()), config.algorithm());
+        std::ranges::none_of(history.file.written_for, holds_default)) {
+      const v1::RunConfig* then = history.WhenSet(key.name());
+      if (then == nullptr || !key.AppliesTo(then->algorithm())) {
+        return RefuseInapplicable(key, origins.at(key.name()), config.algorithm());
+      }
+      dropped.push_back(key.name());
     }
     key.Clear(config);
   }
   return absl::OkStatus();
+}
+
+// Resets the keys that a later layer took the effect from. ValidateConfig refuses other idle keys.
+void DropSuperseded(const History& history, v1::RunConfig& config, std::vector<std::string>& dropped) {
+  for (const IdleKey& idle : IdleKeys(config)) {
+    const v1::RunConfig* then = history.WhenSet(idle.name);
+    if (then == nullptr) continue;
+    v1::RunConfig filled = *then;
+    FillDefaults(filled);
+    if (std::ranges::count(IdleKeys(filled), idle.name, &IdleKey::name) > 0) continue;
+    Key::Named(idle.name).Clear(config);
+    dropped.push_back(idle.name);
+  }
+  FillDefaults(config);
 }
 
 // So that a resumed run's window follows a new learner.return_steps, as it followed the first.
@@ -114,17 +149,24 @@ void ForgetDerivedWindow(v1::RunConfig& config) {
 absl::StatusOr<v1::RunConfig> LoadConfig(v1::RunConfig base, const std::optional<std::filesystem::path>& file,
                                          absl::Span<const std::string> overrides, KeyOrigins* origins) {
   ForgetDerivedWindow(base);
-  AppliedFile applied;
+  History history;
+  history.base = base;
   if (file.has_value()) {
-    ABSL_ASSIGN_OR_RETURN(applied, ApplyFile(*file, base));
+    ABSL_ASSIGN_OR_RETURN(history.file, ApplyFile(*file, base));
   }
-  KeyOrigins all = std::move(applied.origins);
+  history.after_file = base;
+  KeyOrigins all = history.file.origins;
   for (const std::string& text : overrides) {
     ABSL_ASSIGN_OR_RETURN(const KeyOrigins latest, ApplyOverride(text, base));
-    for (const auto& [key, origin] : latest) all[key] = origin;
+    for (const auto& [key, origin] : latest) all[key] = history.overridden[key] = origin;
   }
-  ABSL_RETURN_IF_ERROR(DropInapplicable(all, applied.written_for, base));
+  std::vector<std::string> dropped;
+  ABSL_RETURN_IF_ERROR(DropInapplicable(history, all, base, dropped));
   FillDefaults(base);
+  if (history.file.is_rl4j) FitRl4jReplay(history.overridden, base);
+  DropSuperseded(history, base, dropped);
+  if (!dropped.empty())
+    std::cerr << "Dropped, as later settings leave no use for them: " << absl::StrJoin(dropped, ", ") << "\n";
   if (origins != nullptr) *origins = std::move(all);
   return base;
 }

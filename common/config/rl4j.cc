@@ -14,6 +14,7 @@
 #include "common/base/status.h"
 #include "common/config/layer.h"
 #include "common/config/nearest.h"
+#include "common/spec/algorithm.h"
 
 namespace reprise {
 namespace {
@@ -81,9 +82,6 @@ YamlNode Translate(const Field& field, YamlNode value) {
 // The keys that follow from a field other than by taking its value.
 void Derive(v1::RunConfig& config, KeyOrigins& origins) {
   const int batch = config.learner().batch_items();
-  // One update for each step: a step inserts one row, and an item has two.
-  config.mutable_replay()->set_ratio(2 * batch);
-  origins["replay.ratio"] = origins.at("learner.batch_items");
   config.mutable_replay()->set_min_items(
       std::min(config.actor().epsilon_delay_steps(), std::numeric_limits<int64_t>::max() - batch) + batch);
   origins["replay.min_items"] = origins.at("actor.epsilon_delay_steps");
@@ -121,11 +119,29 @@ absl::StatusOr<KeyOrigins> ApplyRl4jFile(const std::string& path, const YamlNode
         Translate(field, given ? *entry : YamlNode{.kind = Kind::kPlain, .text = std::string(field.default_value)});
     const std::string origin = given ? absl::StrCat(path, ":", entry->line, " (", field.name, ")")
                                      : absl::StrCat(path, " (the default ", field.name, ")");
+    if (double clamp = 0; field.name == "errorClamp" && absl::SimpleAtod(setting.text, &clamp) && clamp <= 0) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          origin, R"(: it must be above 0, or nothing is learnt. For no clamp, write "errorClamp": "NaN")"));
+    }
     ABSL_RETURN_IF_ERROR(Layer(origin, /*has_lines=*/false).Apply(config, "", setting));
     origins[setting.key] = origin;
   }
   Derive(config, origins);
   return origins;
+}
+
+void FitRl4jReplay(const KeyOrigins& overridden, v1::RunConfig& config) {
+  if (IsOnPolicy(config.algorithm())) return;
+  v1::ReplayConfig& replay = *config.mutable_replay();
+  if (!overridden.contains("replay.ratio")) {
+    // One update for each step: a step inserts one row, and an update samples a batch of windows.
+    constexpr double kLargestRatio = 1e6;
+    replay.set_ratio(
+        std::min(kLargestRatio, static_cast<double>(config.learner().batch_items()) * replay.window_rows()));
+  }
+  if (!overridden.contains("replay.min_items")) {
+    replay.set_min_items(std::min(replay.min_items(), replay.capacity_items()));
+  }
 }
 
 }  // namespace reprise

@@ -16,6 +16,9 @@ bool IsRl4jFile(const YamlNode& root);
 // Lays the file over `config`. Errors and origins name the file's fields.
 absl::StatusOr<KeyOrigins> ApplyRl4jFile(const std::string& path, const YamlNode& root, v1::RunConfig& config);
 
+// Sets what depends on the final window, batch and capacity, but for the keys in `overridden`.
+void FitRl4jReplay(const KeyOrigins& overridden, v1::RunConfig& config);
+
 }  // namespace reprise
 
 #endif  // COMMON_CONFIG_RL4J_H_

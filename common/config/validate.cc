@@ -3,12 +3,12 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "common/base/status.h"
 #include "common/config/config.h"
 #include "common/config/emit.h"
+#include "common/config/idle_keys.h"
 #include "common/config/keys.h"
 #include "common/config/yaml_tree.h"
 #include "common/spec/algorithm.h"
@@ -72,12 +72,14 @@ absl::Status CheckRollouts(const v1::RunConfig& config, const KeyOrigins& origin
                   absl::StrCat("a batch may have at most ", kMostSequences,
                                " sequences; lower ppo.rollout_rows or ppo.batch_rollouts"));
   }
-  const int64_t fresh_rollouts = rollouts * std::max(1, ppo.max_lag_updates() - 1);
+  const int64_t fresh_batches = std::max(1, ppo.max_lag_updates() - 1);
+  const int64_t fresh_rollouts = rollouts * fresh_batches;
   if (Streams(config) > fresh_rollouts) {
     return Refuse(origins, {"actor.count", "actor.env_copies", "ppo.batch_rollouts", "ppo.max_lag_updates"},
                   absl::StrCat("actor.count x actor.env_copies (", Streams(config),
                                ") must be at most ppo.batch_rollouts x max(1, ppo.max_lag_updates - 1) (",
-                               fresh_rollouts, "), or most rows are too old to learn from"));
+                               fresh_rollouts, "), or most rows are too old to learn from; set ppo.batch_rollouts=",
+                               (Streams(config) + fresh_batches - 1) / fresh_batches, " or more"));
   }
   return absl::OkStatus();
 }
@@ -136,49 +138,9 @@ absl::Status CheckObservations(const v1::RunConfig& config, const KeyOrigins& or
 
 // A key that was changed but has no effect would let the user believe that it had one.
 absl::Status CheckApplicable(const v1::RunConfig& config, const KeyOrigins& origins) {
-  const v1::Sampling sampling = config.replay().sampling();
-  const v1::EpsilonSchedule schedule = config.actor().epsilon_schedule();
-  const bool falls = schedule == v1::EPSILON_SCHEDULE_LINEAR || schedule == v1::EPSILON_SCHEDULE_EXPONENTIAL;
-  const bool python = absl::StrContains(config.env().name(), ':') && !config.env().name().starts_with("plugin:");
-  const struct {
-    std::vector<const char*> keys;
-    bool applies;
-    const char* cause;
-    const char* needs;
-  } rules[] = {
-      {{"replay.priority_exponent", "replay.importance_exponent", "learner.priority_max_share"},
-       sampling == v1::SAMPLING_PRIORITIZED,
-       "replay.sampling",
-       "with replay.sampling=prioritized"},
-      {{"replay.ratio"},
-       sampling != v1::SAMPLING_FIFO || config.replay().ratio() == 0,
-       "replay.sampling",
-       "where replay.sampling is not fifo"},
-      {{"actor.epsilon"}, !falls, "actor.epsilon_schedule", "with actor.epsilon_schedule=ladder or constant"},
-      {{"actor.epsilon_exponent"},
-       schedule == v1::EPSILON_SCHEDULE_LADDER,
-       "actor.epsilon_schedule",
-       "with actor.epsilon_schedule=ladder"},
-      {{"actor.epsilon_start", "actor.epsilon_end", "actor.epsilon_steps", "actor.epsilon_delay_steps"},
-       falls,
-       "actor.epsilon_schedule",
-       "with actor.epsilon_schedule=linear or exponential"},
-      {{"learner.huber_delta"}, config.learner().loss() == v1::LOSS_HUBER, "learner.loss", "with learner.loss=huber"},
-      {{"env.wrappers", "env.copies_per_process"}, python, "env.name", "to Python environments"},
-      {{"stop.eval_return"},
-       config.eval().enabled(),
-       "eval.enabled",
-       "with eval.enabled=true (stop.eval_return=null unsets it)"},
-  };
-  for (const auto& rule : rules) {
-    if (rule.applies) continue;
-    for (const char* name : rule.keys) {
-      const Key& key = Key::Named(name);
-      if (key.Line(config) == key.Line({}) || key.HoldsDefault(config, config.algorithm())) continue;
-      return Refuse(origins, {name, rule.cause}, absl::StrCat(name, " applies only ", rule.needs));
-    }
-  }
-  return absl::OkStatus();
+  const std::vector<IdleKey> idle = IdleKeys(config);
+  if (idle.empty()) return absl::OkStatus();
+  return Refuse(origins, {idle[0].name, idle[0].cause}, absl::StrCat(idle[0].name, " applies only ", idle[0].needs));
 }
 
 }  // namespace

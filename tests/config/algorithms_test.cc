@@ -62,6 +62,31 @@ TEST_F(ConfigTest, DefaultsThatAFileSpellsOutDoNotHoldItToItsAlgorithm) {
   EXPECT_EQ(Invalidity(Contents(REPRISE_SOURCE_DIR "/examples/stateless_cartpole.yaml"), {"algorithm=ppo"}), "");
 }
 
+TEST_F(ConfigTest, HintsGoByMeaning) {
+  EXPECT_THAT(Refusal("algorithm: ppo", {"ppo.gamma=0.9"}), HasSubstr("valid key is 'learner.discount'"));
+  EXPECT_THAT(Refusal("batch_size: 64"), HasSubstr("'learner.batch_items', or with ppo 'ppo.minibatch_sequences'"));
+  EXPECT_THAT(Refusal("algorithm: ppo", {"learner.batch_items=64"}), HasSubstr("key is 'ppo.minibatch_sequences'"));
+  EXPECT_THAT(Refusal("ppo.clip: 0.3"), HasSubstr("key is 'algorithm', as in algorithm=ppo"));
+  const std::string ppo = "{algorithm: ppo, env.name: a}";
+  EXPECT_THAT(Invalidity(ppo, {"ppo.batch_rollouts=1"}), HasSubstr("set ppo.batch_rollouts=11 or more"));
+  EXPECT_EQ(Invalidity(ppo, {"ppo.batch_rollouts=11"}), "");
+}
+
+TEST_F(ConfigTest, ALaterLayerDropsTheKeysThatItLeavesNoUseFor) {
+  EXPECT_EQ(Invalidity(Contents(REPRISE_SOURCE_DIR "/examples/pong.yaml"), {"algorithm=dqn"}), "");
+  EXPECT_EQ(Invalidity(Contents(REPRISE_SOURCE_DIR "/examples/memory_chain.yaml"), {"algorithm=ppo"}), "");
+  EXPECT_EQ(Invalidity("{env.name: a, actor.epsilon: 0.3}", {"algorithm=dqn"}), "");
+  EXPECT_THAT(Refusal("", {"replay.window_rows=47", "algorithm=ppo"}), HasSubstr("applies only"));
+
+  const std::string falling = "{env.name: a, actor: {epsilon_schedule: linear, epsilon_end: 0.3}}";
+  const std::string constant = "actor.epsilon_schedule=constant";
+  EXPECT_EQ(Invalidity(falling, {constant}), "");
+  EXPECT_EQ(Load(falling, {"actor.epsilon_schedule=exponential"}).actor().epsilon_end(), 0.3);
+  EXPECT_EQ(ValidateConfig(LoadConfig(Load(falling), std::nullopt, {constant}).value()), absl::OkStatus());
+  EXPECT_THAT(Invalidity(falling, {"actor.epsilon_end=0.2", constant}), HasSubstr("applies only"));
+  EXPECT_THAT(Invalidity("{env.name: a, actor.epsilon_end: 0.3}", {"seed=1"}), HasSubstr("applies only"));
+}
+
 TEST_F(ConfigTest, DqnsWindowFollowsItsReturns) {
   const v1::RunConfig three = Load("{algorithm: dqn, learner.return_steps: 3, replay.period_rows: 2}");
   EXPECT_EQ(three.replay().window_rows(), 5);

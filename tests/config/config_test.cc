@@ -229,7 +229,7 @@ TEST_F(ConfigTest, AFileOfFormatOneKeepsItsEncodersAndValues) {
   for (std::string line; std::getline(lines, line);) EXPECT_THAT(ToYaml(stored), HasSubstr(line + "\n"));
   EXPECT_EQ(CheckResumable(stored, Load(ToYaml(stored))), absl::OkStatus());
   EXPECT_THAT(CheckResumable(stored, Load("{env.name: memory_chain, model.width: 4}")).message(),
-              testing::EndsWith("set model.auto_encoders=pixels"));
+              testing::EndsWith("set model.auto_encoders=pixels and agents.id_input=false"));
 }
 
 TEST_F(ConfigTest, ResumeNamesEveryFixedKeyThatChanged) {

@@ -9,7 +9,6 @@
 namespace reprise {
 namespace {
 
-using testing::AllOf;
 using testing::HasSubstr;
 
 class Rl4jTest : public ConfigTest {
@@ -78,7 +77,7 @@ TEST_F(Rl4jTest, ErrorsNameTheField) {
   const std::pair<std::string, std::string> cases[] = {
       {"\"batchSize\": 0", "Run.JSON:2 (batchSize): learner.batch_items must be at least 1"},
       {"\"batchSize\": null", "(batchSize): learner.batch_items must be a whole number"},
-      {"\"errorClamp\": 0", "(errorClamp): learner.huber_delta must be at least"},
+      {"\"errorClamp\": 0", "(errorClamp): it must be above 0, or nothing is learnt. For no clamp, write"},
       {"\"gamma\": 1.5", "(gamma): learner.discount must be at most 1"},
       {"\"minEpsilon\": {\"a\": 1}", "(minEpsilon)"},
       {"\"doubleDqn\": true", "Run.JSON:2: unknown key 'doubleDqn'"},
@@ -87,8 +86,27 @@ TEST_F(Rl4jTest, ErrorsNameTheField) {
   for (const auto& [field, message] : cases) {
     EXPECT_THAT(Refusal("{\"maxStep\": 9, \"maxEpochStep\": 9,\n" + field + "}"), HasSubstr(message));
   }
-  EXPECT_THAT(Invalidity(R"({"expRepMaxSize": 50, "updateStart": 100})", {"env.name=a"}),
-              AllOf(HasSubstr("(expRepMaxSize) sets"), HasSubstr("(updateStart) sets")));
+}
+
+TEST_F(Rl4jTest, LearningStartsAtTheLatestWhenTheReplayIsFull) {
+  const std::string json = R"({"expRepMaxSize": 50, "updateStart": 50})";
+  EXPECT_EQ(Invalidity(json, {"env.name=a"}), "");
+  EXPECT_EQ(Load(json).replay().min_items(), 50);
+  EXPECT_THAT(Invalidity(json, {"env.name=a", "replay.min_items=51"}), HasSubstr("(expRepMaxSize) sets"));
+}
+
+TEST_F(Rl4jTest, OverridesKeepOneUpdateForEachStep) {
+  EXPECT_EQ(Load(example_, {"learner.return_steps=3"}).replay().ratio(), 32 * 4);
+  EXPECT_EQ(Load(example_, {"model.core=lstm", "replay.period_rows=8"}).replay().ratio(), 32 * 40);
+  EXPECT_EQ(Load(example_, {"learner.batch_items=8"}).replay().ratio(), 8 * 2);
+  EXPECT_EQ(Load(example_, {"learner.return_steps=3", "replay.ratio=5"}).replay().ratio(), 5);
+}
+
+TEST_F(Rl4jTest, ItsFieldsDoNotBlockOverrides) {
+  for (const char* change : {"actor.epsilon_schedule=constant", "replay.sampling=fifo", "algorithm=ppo"}) {
+    EXPECT_EQ(Invalidity(example_, {"env.name=a", change}), "") << change;
+  }
+  EXPECT_EQ(Invalidity(R"({"errorClamp": 5})", {"env.name=a", "learner.loss=squared"}), "");
 }
 
 TEST_F(Rl4jTest, OtherJsonIsAnOrdinaryConfiguration) {
