@@ -40,7 +40,8 @@ void AddSection(std::string& text, std::string_view heading, const std::vector<s
 std::string Describe(const ModelPlan& plan) {
   std::string text = absl::StrCat("  ", Describe(plan.spec));
   if (!plan.spec.left_out().empty()) {
-    absl::StrAppend(&text, "\n  Left out, as they are not numeric: ", absl::StrJoin(plan.spec.left_out(), ", "));
+    absl::StrAppend(&text,
+                    "\n  Left out, as they are empty or not numeric: ", absl::StrJoin(plan.spec.left_out(), ", "));
   }
   for (const NetworkPlan& network : absl::MakeSpan(plan.networks).subspan(0, kMaxNetworksShown)) {
     std::vector<std::string> lines = Describe(network.encoders);

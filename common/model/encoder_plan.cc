@@ -41,6 +41,14 @@ std::string DescribeInputs(const EncoderPlan& plan, const EncoderPart& part) {
   });
 }
 
+std::string DescribePicture(const Axes& axes) {
+  const std::string sides = absl::StrCat(axes.height, " x ", axes.width, " with ");
+  if (axes.depth() == 1) return sides + "1 channel";
+  if (axes.channels == 1) return absl::StrCat(sides, axes.planes, " channels first");
+  return absl::StrCat(sides, axes.channels, " channels last",
+                      axes.planes > 1 ? absl::StrCat(", ", axes.planes, " stacked") : "");
+}
+
 std::string DescribeLayers(const EncoderPart& part) {
   const auto outputs = [](const std::vector<LayerPlan>& layers) {
     return absl::StrJoin(layers, ", ",
@@ -51,8 +59,8 @@ std::string DescribeLayers(const EncoderPart& part) {
     return absl::StrCat("lookback ", part.lookback.cell == kernels::Cell::kLstm ? "lstm " : "gru ", part.width);
   }
   if (part.convolutions.empty()) return absl::StrCat("mlp ", outputs(part.dense));
-  return absl::StrCat(part.readings[0].axes.planes > 1 ? "channels first -> " : "", "cnn ", outputs(part.convolutions),
-                      " -> ", part.width);
+  return absl::StrCat(DescribePicture(part.readings[0].axes), " -> cnn ", outputs(part.convolutions), " -> ",
+                      part.width);
 }
 
 }  // namespace
