@@ -149,7 +149,11 @@ TEST(Equation, RefusesWhatItCannotSolve) {
       {"2^x = 8", "x is in an exponent"},
       {"x^-1 = 8", "x is in a power"},
       {"sqrt(x) = 8", "x is in a root"},
-      {"sin(x) = 0", "the only function is sqrt"},
+      {"sin(x) = 0", "functions other than sqrt are not supported"},
+      {"a(x + 1) = 0", "for a product, write a*(...)"},
+      {"ax + b = x", "Write a product as a*x"},
+      {"xa0 + b = x", "Write a product as a0*x"},
+      {R"(["x = 3"])", "YAML reads a list"},
       {"x + 1 = x", "it has no solution"},
       {"(sqrt(8) - 2*sqrt(2))*x = 1", "it has no solution"},
       {"(4^n - 2^(2n))*x = 1", "it has no solution"},
@@ -180,6 +184,11 @@ TEST(Equation, RefusesWhatItCannotSolve) {
               HasSubstr("solution needs 5 nodes"));
   EXPECT_THAT(FirstError(Equation("x", Argument("max_moves", "integer: 2"))), HasSubstr("whole number from 3"));
   EXPECT_THAT(FirstError(Equation("x", Argument("equaton", "text: 'x'"))), HasSubstr("did you mean 'equation'?"));
+}
+
+TEST(Equation, SaysWhatItDoesNotReadAsAProduct) {
+  EXPECT_THAT(Solve(Equation("tax + x0 = x")).text, HasSubstr("= x\ntax is taken as one constant\nStart"));
+  EXPECT_THAT(CheckEnvConfig(Equation("sin(a)*x = 1").env).message(), EndsWith("sin(...) is one"));
 }
 
 TEST(Equation, EndsAnEpisodeAtAHugeCandidate) {

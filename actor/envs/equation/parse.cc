@@ -1,5 +1,6 @@
 #include "actor/envs/equation/parse.h"
 
+#include <algorithm>
 #include <string>
 
 #include "absl/strings/ascii.h"
@@ -19,6 +20,20 @@ constexpr int kMaxLength = 1000;
 constexpr int kMaxDepth = 16;
 
 bool StartsName(char letter) { return absl::ascii_isalpha(letter) || letter == '_'; }
+
+// Such as "a" or "a0": what people write side by side for a product.
+bool IsShortName(std::string_view name) {
+  return !name.empty() && absl::ascii_isalpha(name[0]) && std::ranges::all_of(name.substr(1), absl::ascii_isdigit);
+}
+
+void RefuseRunTogether(std::string_view name, std::string_view unknown) {
+  std::string_view factor = name;
+  if (!IsShortName(unknown) || !(absl::ConsumeSuffix(&factor, unknown) || absl::ConsumePrefix(&factor, unknown)))
+    return;
+  if (!IsShortName(factor)) return;
+  throw AlgebraError(absl::StrCat("'", name, "' would be one constant. Write a product as ", factor, "*", unknown,
+                                  ", or name the constant ", factor, "_", unknown));
+}
 
 class Parser {
  public:
@@ -94,11 +109,14 @@ class Parser {
     while (StartsName(Peek(length)) || absl::ascii_isdigit(Peek(length))) ++length;
     const std::string name(rest_.substr(0, length));
     rest_.remove_prefix(length);
-    if (!Take("(")) return SymEngine::symbol(name);
+    if (!Take("(")) {
+      RefuseRunTogether(name, Print(unknown_));
+      return SymEngine::symbol(name);
+    }
     if (name == "sqrt")
       return Apply(kRaise, WithoutUnknown(RestOfBrackets(depth), "a root"), SymEngine::rational(1, 2));
-    throw AlgebraError(
-        absl::StrCat("the only function is sqrt, not ", name, "; for a product, write ", name, "*(...)"));
+    throw AlgebraError(absl::StrCat("functions other than sqrt are not supported, and ", name, "(...) is one",
+                                    IsShortName(name) ? absl::StrCat("; for a product, write ", name, "*(...)") : ""));
   }
 
   Expression RestOfBrackets(int depth) {

@@ -34,13 +34,27 @@ int IntegerArgument(const RepriseArguments& arguments, const char* name, int oth
 }
 
 Puzzle ReadPuzzle(const RepriseArguments& arguments) {
+  const std::string text = TextArgument(arguments, "equation", "a0*x + a1 = 0");
   try {
-    return {
-        LinearEquation(TextArgument(arguments, "equation", "a0*x + a1 = 0"), TextArgument(arguments, "unknown", "x")),
-        IntegerArgument(arguments, "max_nodes", 0, 1, kMostNodes)};
+    if (text.starts_with('[')) {
+      throw AlgebraError(
+          "YAML reads a list where a value starts with '- ' or '['. Write -x with no space, and use round brackets");
+    }
+    return {LinearEquation(text, TextArgument(arguments, "unknown", "x")),
+            IntegerArgument(arguments, "max_nodes", 0, 1, kMostNodes)};
   } catch (const AlgebraError& error) {
     throw std::invalid_argument(absl::StrCat("cannot take env.args.equation: ", error.what()));
   }
+}
+
+// Points out the constants that may have been meant as products, such as "abx".
+std::string DoubtfulConstants(const LinearEquation& equation) {
+  std::string text;
+  for (const Expression& symbol : equation.symbols) {
+    const std::string name = Print(symbol);
+    if (name.ends_with(Print(equation.unknown))) absl::StrAppend(&text, name, " is taken as one constant\n");
+  }
+  return text;
 }
 
 struct Task {
@@ -90,7 +104,7 @@ class Solver {
 
   const char* Render() {
     const LinearEquation& equation = puzzle_.equation();
-    text_ = moves_ == 0 ? absl::StrCat("Solve ", equation.written, "\nStart: ")
+    text_ = moves_ == 0 ? absl::StrCat("Solve ", equation.written, "\n", DoubtfulConstants(equation), "Start: ")
                         : absl::StrCat("Move ", moves_, ", ", puzzle_.Describe(last_move_), ": ");
     if (stuck()) {
       absl::StrAppend(&text_, candidate_->dead_end, "\n");
