@@ -18,6 +18,7 @@
 #include "actor/open_environments.h"
 #include "cli/reprise/survey.h"
 #include "common/base/status.h"
+#include "common/model/plan.h"
 #include "common/process/stop_signal.h"
 #include "common/spec/agents.h"
 #include "common/spec/algorithm.h"
@@ -79,7 +80,7 @@ std::string DescribeSpaces(const v1::EnvironmentSpec& spec) {
   std::string text = "Observations\n";
   for (const v1::ObservationSpec& key : spec.observations()) absl::StrAppend(&text, "  ", Describe(key), "\n");
   for (const std::string& key : spec.left_out())
-    absl::StrAppend(&text, "  ", key, ": left out, as it is not numeric\n");
+    absl::StrAppend(&text, "  ", key, ": left out, as it is empty or not numeric\n");
   if (spec.has_state()) absl::StrAppend(&text, "Global state\n  ", Describe(spec.state()), "\n");
   if (spec.agent_count() == 1) return absl::StrCat(text, "One agent\n  ", Describe(ActionsOf(spec, 0)), "\n");
   absl::StrAppend(&text, spec.agent_count(), " agents, who act ", spec.turn_based() ? "in turns" : "at once",
@@ -136,7 +137,10 @@ absl::Status CheckEnv(const v1::RunConfig& config, int64_t steps) {
 
   setenv("PYTHONBREAKPOINT", "0", 1);  // The user has been through them once.
   ABSL_ASSIGN_OR_RETURN(const Survey rerun, TakeSurvey(options, std::min(steps, Survey::kComparedSteps), false));
-  const std::vector<std::string> warnings = survey.Warnings(rerun);
+  std::vector<std::string> warnings = survey.Warnings(rerun);
+  if (const absl::Status fit = ModelPlan::Create(config, survey.spec()).status(); !fit.ok()) {
+    warnings.push_back(absl::StrCat("train would refuse these settings: ", fit.message()));
+  }
   for (const std::string& warning : warnings) std::cout << "Warning: " << warning << "\n" << std::flush;
 
   options.copies = config.actor().env_copies();

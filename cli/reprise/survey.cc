@@ -42,8 +42,10 @@ void Survey::Add(const Timestep& step) {
     Agent& agent = agents_[slot];
     agent.earned += step.reward[slot];
     paid_ |= step.reward[slot] != 0;
+    agent.paid_after_end |= agent.has_ended && step.reward[slot] != 0;
     if (step.present[slot] == 0 || step.standing[slot] == v1::STANDING_WAITING) continue;
-    if (step.standing[slot] == v1::STANDING_RUNNING) ++agent.turns;
+    agent.has_ended = step.standing[slot] != v1::STANDING_RUNNING;
+    if (!agent.has_ended) ++agent.turns;
     fingerprint = absl::HashOf(fingerprint, slot, step.standing[slot]);
     for (const int key : agent.keys) See(step, key, slot, spec_.agent_count(), fingerprint);
   }
@@ -67,6 +69,7 @@ void Survey::EndEpisode(const Timestep& step) {
   bool truncated = false;
   for (int slot = 0; slot < agents_.size(); ++slot) {
     agents_[slot].returns.Add(std::exchange(agents_[slot].earned, 0));
+    agents_[slot].has_ended = false;
     truncated |= step.present[slot] != 0 && step.standing[slot] == v1::STANDING_TRUNCATED;
   }
   if (truncated) ++truncated_;
@@ -100,6 +103,11 @@ std::vector<std::string> Survey::Warnings(const Survey& rerun) const {
   }
   for (int agent = 0; agent < agents_.size(); ++agent) {
     if (agents_[agent].turns == 0) warnings.push_back(absl::StrCat("'", AgentName(spec_, agent), "' never had a turn"));
+    if (agents_[agent].paid_after_end) {
+      warnings.push_back(absl::StrCat("'", AgentName(spec_, agent),
+                                      "' was paid after its own end. That counts in its return and in a team's ",
+                                      "reward, but an independent learner does not learn from it"));
+    }
   }
   if (fingerprints_ != rerun.fingerprints_) {
     warnings.emplace_back(

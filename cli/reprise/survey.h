@@ -24,6 +24,7 @@ class Survey {
   // The first step, and each one after an episode's last, follows a reset.
   void Add(const Timestep& step);
 
+  const v1::EnvironmentSpec& spec() const { return spec_; }
   int64_t steps() const { return steps_; }
   std::string Report() const;
   // `rerun` had the same seed and actions.
@@ -48,6 +49,8 @@ class Survey {
     int64_t turns = 0;
     double earned = 0;
     Range returns;
+    bool has_ended = false;  // In this episode.
+    bool paid_after_end = false;
   };
 
   // Notes one value of the key, and folds it into `fingerprint`.
