@@ -15,6 +15,7 @@
 #include "common/model/sharing.h"
 #include "common/process/stop_signal.h"
 #include "common/spec/algorithm.h"
+#include "common/spec/spec.h"
 #include "learner/actor_hub.h"
 #include "learner/roster.h"
 #include "learner/schedule.h"
@@ -42,6 +43,18 @@ int RolloutsAtOnce(const v1::RunConfig& config, const v1::EnvironmentSpec& spec)
   const int copies = std::gcd(config.actor().env_copies(), config.env().copies_per_process());
   const int shards = config.replay().shards();
   return spec.turn_based() || config.env().name() == "remote" || copies % shards != 0 ? 1 : copies / shards;
+}
+
+// A shard would refuse the first rows too, but only after cutting what it has restored down to that size.
+absl::Status CheckRoom(const v1::RunConfig& config, const v1::TableSpec& table) {
+  double row_bytes = 0;
+  for (const v1::ColumnSpec& column : table.row_columns()) {
+    row_bytes += column.compressed() ? 0 : static_cast<double>(TensorBytes(column.tensor()));
+  }
+  const double needed = row_bytes * table.window_rows() * config.actor().count() * config.actor().env_copies();
+  if (static_cast<double>(config.replay().capacity_bytes()) >= needed) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(
+      "replay.capacity_bytes must hold a window of each environment copy, which is at least ", needed, " bytes"));
 }
 
 // Owns the parts of a run, and builds them in the order in which they can be known.
@@ -104,6 +117,7 @@ class Learner {
 
   absl::Status OpenReplay() {
     v1::TableSpec table = ShardTable(config_, plan_);
+    ABSL_RETURN_IF_ERROR(CheckRoom(config_, table));
     if (options_.run.deterministic) {
       table.clear_limiter();  // The schedule holds the ratio, and a limiter would stall it.
       table.mutable_limiter()->set_min_items(1);
@@ -116,6 +130,9 @@ class Learner {
         ABSL_RETURN_IF_ERROR(KeepWaiting("waiting for the shard at " + address));
       }
       ABSL_RETURN_IF_ERROR(status);
+      ABSL_ASSIGN_OR_RETURN(const v1::GetTableResponse held,
+                            replay::GetTable(address, table.name(), absl::Seconds(30)));
+      held_items_ += held.statistics().items();
     }
     const bool has_pixels = std::ranges::any_of(table.row_columns(), &v1::ColumnSpec::compressed);
     const unsigned threads = has_pixels ? std::thread::hardware_concurrency() / 2 : 1;
@@ -147,9 +164,18 @@ class Learner {
         absl::StrCat(options_.run.resume ? "Resuming " : "Training ", config_.env().name(), " with ",
                      AlgorithmName(config_.algorithm()), " in ", directory_.path().string(), "\n", Describe(plan_),
                      "\n  ", plan_.size(), " parameters, learning on ", updater_->Describe());
+    if (options_.run.resume && !IsOnPolicy(config_.algorithm()))
+      absl::StrAppend(&text, "\n  Replay starts with ", held_items_, " items.");
     if (IsSelfPlay(config_, plan_.spec)) {
       absl::StrAppend(&text, "\n  Self-play, scored against ", config_.eval().opponent(),
                       ". If the agents cooperate, set agents.self_play=off.");
+    } else if (config_.eval().opponent() != kRandomPolicy) {
+      absl::StrAppend(&text, "\n  eval.opponent has no effect, as this is not self-play.");
+    }
+    if (IsTeam(config_.algorithm()) && config_.agents().policies().empty() &&
+        (plan_.spec.competitive() || plan_.networks.size() > 1)) {
+      absl::StrAppend(&text,
+                      "\n  All agents learn from one reward. If some are opponents, list them in agents.policies.");
     }
     return text;
   }
@@ -214,6 +240,8 @@ class Learner {
   std::unique_ptr<replay::Sampler> sampler_;
   // The sampler, in an on-policy run.
   RolloutQueue* rollouts_ = nullptr;
+  // What the shards held before this part of the run.
+  int64_t held_items_ = 0;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "common/base/status.h"
 #include "common/spec/agents.h"
 #include "common/spec/algorithm.h"
@@ -16,6 +17,7 @@ namespace {
 
 constexpr double kPeriodSeconds = 1;
 constexpr size_t kRecentEpisodes = 100;
+constexpr double kNotableShare = 0.2;
 
 }  // namespace
 
@@ -134,6 +136,11 @@ absl::Status RunLog::Tick(RunPosition now, int actors, std::string_view note, bo
         std::reduce(recent_returns_.begin(), recent_returns_.end()) / static_cast<double>(recent_returns_.size());
   }
   progress_.note = dropped_items_ > 0 && note.empty() ? absl::StrCat(dropped_items_, " items dropped") : note;
+
+  if (const auto stale = period.means.find("learner/stale_share");
+      stale != period.means.end() && stale->second.value() > kNotableShare) {
+    progress_.note = absl::StrFormat("%.0f%% of rows are older than ppo.max_lag_updates", 100 * stale->second.value());
+  }
 
   std::vector<Metric> metrics = {{"speed/env_steps_per_second", progress_.steps_per_second},
                                  {"speed/updates_per_second", progress_.updates_per_second},

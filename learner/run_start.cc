@@ -6,6 +6,7 @@
 #include "common/base/status.h"
 #include "common/config/config.h"
 #include "common/model/moments.h"
+#include "common/spec/algorithm.h"
 
 namespace reprise {
 namespace {
@@ -51,6 +52,12 @@ absl::StatusOr<RunStart> NewRun(const RunDirectory& directory, const v1::RunConf
 
   const RunDirectory from(*source);
   ABSL_ASSIGN_OR_RETURN(const v1::RunConfig stored, ReadStoredConfig(from));
+  if (IsOnPolicy(stored.algorithm()) != IsOnPolicy(config.algorithm()) ||
+      IsCentralized(stored.algorithm()) != IsCentralized(config.algorithm())) {
+    return absl::FailedPreconditionError(absl::StrCat(source->string(), " was trained with ",
+                                                      AlgorithmName(stored.algorithm()), ", whose weights do not fit ",
+                                                      AlgorithmName(config.algorithm())));
+  }
   v1::RunConfig with_new_model = stored;
   *with_new_model.mutable_model() = config.model();
   ABSL_RETURN_IF_ERROR(WithContext(CheckResumable(stored, with_new_model), "--init-from needs the same model"));

@@ -192,7 +192,10 @@ absl::Status Trainer::CollectOne() {
   info_.set_optimizer_steps(result.optimizer_steps);
   parts_.log.AddUpdate(result);
   if (!result.finite) {
-    if (++non_finite_in_a_row_ < kMaxNonFiniteInARow) return absl::OkStatus();
+    // On-policy actors need the new version whatever it holds, or their rollouts would count as old.
+    pending.capture = {
+        .push = IsOnPolicy(parts_.plan.algorithm), .snapshot = pending.capture.snapshot, .info = pending.capture.info};
+    if (++non_finite_in_a_row_ < kMaxNonFiniteInARow) return Use(std::move(pending.capture));
     return absl::InternalError(absl::StrCat("the gradient was not finite in ", kMaxNonFiniteInARow,
                                             " updates in a row, up to update ", result.updates,
                                             ": lower learner.learning_rate, or look for huge observations or rewards"));

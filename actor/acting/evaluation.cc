@@ -24,10 +24,9 @@ void AddAgentScores(absl::Span<const v1::Episode> episodes, const v1::Environmen
       score.set_mean_return(score.mean_return() +
                             (returns[agent] - score.mean_return()) / static_cast<double>(score.episodes()));
       if (seats.empty()) continue;
-      const auto level = std::ranges::count(returns, returns[agent]);
       if (std::ranges::max(returns) > returns[agent]) {
         score.set_losses(score.losses() + 1);
-      } else if (level > 1) {
+      } else if (std::ranges::min(returns) == returns[agent]) {
         score.set_draws(score.draws() + 1);
       } else {
         score.set_wins(score.wins() + 1);

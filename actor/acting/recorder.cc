@@ -141,6 +141,7 @@ class TurnRecorder : public Recorder {
     for (size_t copy = 0; copy < running.size(); ++copy) {
       if (running[copy]) continue;
       for (Seat& seat : absl::MakeSpan(seats_).subspan(copy * agents, agents)) {
+        seat.tape->Truncate();  // If the step limit came while it was waiting.
         ABSL_RETURN_IF_ERROR(CompleteRow(seat));
         seat.unassigned_reward = 0;
       }

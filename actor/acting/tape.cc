@@ -116,12 +116,17 @@ absl::Status Tape::CompleteRow() {
   return absl::OkStatus();
 }
 
+void Tape::Truncate() {
+  for (int stream = 0; has_open_row_ && stream < streams_.size(); ++stream) {
+    std::byte* standings = Cell(kStandingColumn, stream, staged_);
+    std::replace(standings, standings + slots_, std::byte{v1::STANDING_RUNNING}, std::byte{v1::STANDING_TRUNCATED});
+  }
+}
+
 absl::Status Tape::Close() {
+  Truncate();
   if (std::exchange(has_open_row_, false)) {
     for (int stream = 0; stream < streams_.size(); ++stream) {
-      std::byte* standings = Cell(kStandingColumn, stream, staged_);
-      std::replace(standings, standings + columns_[kStandingColumn].row_bytes, std::byte{v1::STANDING_RUNNING},
-                   std::byte{v1::STANDING_TRUNCATED});
       std::memset(Cell(kRewardColumn, stream, staged_), 0, columns_[kRewardColumn].row_bytes);
     }
     ABSL_RETURN_IF_ERROR(CompleteRow());

@@ -34,6 +34,9 @@ class Tape {
   // Each of the layout's columns as [streams, ...], but for the reward.
   void Write(absl::Span<const void* const> columns);
 
+  // Makes the open row the last of its episode, for the agents that would have gone on.
+  void Truncate();
+
   // Marks the last row as truncated, writes the last items and closes the streams.
   absl::Status Close();
 

@@ -223,7 +223,11 @@ absl::Status Referee::ReviewCopy(int copy) {
     if (present == 0) continue;
     running |= standing == v1::STANDING_RUNNING;
     if (standing == v1::STANDING_WAITING) waiting = slot;
-    if (command == v1::COMMAND_LAST_STEP && IsPlaying(standing)) standing = v1::STANDING_TRUNCATED;
+    if (command == v1::COMMAND_LAST_STEP && IsPlaying(standing)) {
+      // No value is ever learnt for what an agent sees out of turn, so one that waits is left with its last turn's.
+      present = standing == v1::STANDING_RUNNING;
+      standing = v1::STANDING_TRUNCATED;
+    }
     last_standing_[slot] = standing;
     if (standing != v1::STANDING_RUNNING) continue;
     const int choice = rules(agent).FindEmptyChoice(&step_.legal[slot * mask_width_]);

@@ -78,11 +78,12 @@ absl::StatusOr<v1::RunConfig> ResolveConfig(const RunDirectory& directory, const
   ABSL_ASSIGN_OR_RETURN(v1::RunConfig config, LoadConfig(stored, std::nullopt, arguments.overrides, &overridden));
   for (const auto& [key, origin] : overridden) {
     const std::string_view section = std::string_view(key).substr(0, key.find('.'));
-    if (section == "env" || section == "eval") continue;
+    if (section == "env" || section == "eval" || key.starts_with("agents.policies")) continue;
     if (key == "actor.device" || key == "model.precision" || key == "agents.self_play") continue;
-    return absl::InvalidArgumentError(absl::StrCat(origin,
-                                                   " does not apply to eval, which takes env.*, eval.*, "
-                                                   "agents.self_play, actor.device and model.precision (and --seed)"));
+    return absl::InvalidArgumentError(
+        absl::StrCat(origin,
+                     " does not apply to eval, which takes env.*, eval.*, "
+                     "agents.self_play, agents.policies, actor.device and model.precision (and --seed)"));
   }
   if (arguments.render) config.mutable_eval()->set_episodes(1);
   if (arguments.episodes) config.mutable_eval()->set_episodes(*arguments.episodes);

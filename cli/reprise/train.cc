@@ -12,6 +12,7 @@
 #include "cli/reprise/commands.h"
 #include "common/base/status.h"
 #include "common/config/config.h"
+#include "common/model/sharing.h"
 #include "common/process/stop_signal.h"
 #include "common/spec/algorithm.h"
 #include "deploy/local/local_run.h"
@@ -20,6 +21,12 @@
 
 namespace reprise::cli {
 namespace {
+
+// A run may be resumed or played from any working directory.
+std::string Anchored(const std::string& policy) {
+  std::error_code empty;
+  return policy == kRandomPolicy ? policy : std::filesystem::absolute(policy, empty).string();
+}
 
 // Checks all that can be checked, and only then makes a fresh run directory if none is named.
 absl::StatusOr<RunOptions> ResolveRun(const RunArguments& arguments, const v1::RunConfig& config) {
@@ -90,6 +97,8 @@ absl::StatusOr<v1::RunConfig> ResolveOver(v1::RunConfig stored, const RunArgumen
   KeyOrigins origins;
   ABSL_ASSIGN_OR_RETURN(v1::RunConfig config, LoadConfig(stored, file, overrides, &origins));
   ABSL_RETURN_IF_ERROR(ValidateConfig(config, origins));
+  config.mutable_eval()->set_opponent(Anchored(config.eval().opponent()));
+  for (auto& [agent, policy] : *config.mutable_agents()->mutable_policies()) policy.set_text(Anchored(policy.text()));
   return config;
 }
 

@@ -41,6 +41,10 @@ absl::Status CheckPairing(const v1::RunConfig& config, const v1::EnvironmentSpec
   if (config.agents().self_play() == v1::SELF_PLAY_ON && spec.agent_count() == 1) {
     return absl::InvalidArgumentError("an opponent needs a seat, but this environment has one agent");
   }
+  if (config.agents().self_play() == v1::SELF_PLAY_ON && IsTeam(algorithm)) {
+    return refuse(
+        " trains one team, which has no seat for an opponent: use agents.policies, or for self-play ppo or r2d2");
+  }
   if (spec.turn_based() && config.model().stacked_frames() > 1) {
     return absl::InvalidArgumentError("model.stacked_frames does not apply to turn-based games: the core remembers");
   }
@@ -159,8 +163,9 @@ absl::StatusOr<ModelPlan> ModelPlan::Create(const v1::RunConfig& config, const v
     for (const int key : plan.networks.back().encoders.PixelKeys()) pixel_keys.insert(key);
   }
   if (config.model().stacked_frames() > 1 && pixel_keys.empty()) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("model.stacked_frames applies to images, but the environment has none: ", Describe(spec)));
+    return absl::InvalidArgumentError(absl::StrCat(
+        "model.stacked_frames applies to images of uint8 with sides of at least 36, but the environment has none: ",
+        Describe(spec)));
   }
   if (IsCentralized(plan.algorithm)) ABSL_RETURN_IF_ERROR(AddCentral(plan, pixel_keys));
   if (IsOnPolicy(plan.algorithm)) {

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <limits>
 #include <utility>
 
 #include "common/kernels/portable/row_kernel.h"
@@ -174,7 +175,9 @@ class Ppo : public Algorithm {
         .outputs = CriticOutputs(),
         .versions = batch.Column<uint32_t>(parts_.plan.tape.version),
         .state = state,
-        .max_lag = static_cast<uint32_t>(config_.max_lag_updates()),
+        // A seat that seldom moves takes any number of updates to fill a rollout.
+        .max_lag = parts_.plan.spec.turn_based() ? std::numeric_limits<uint32_t>::max()
+                                                 : static_cast<uint32_t>(config_.max_lag_updates()),
         .discount = static_cast<float>(parts_.config.learner().discount()),
         .lambda = static_cast<float>(config_.gae_lambda()),
         .advantages = Floats(advantages_),

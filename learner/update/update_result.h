@@ -12,7 +12,7 @@ struct UpdateResult {
   // The counters of TrainingState, with this update.
   int64_t updates = 0;
   int64_t optimizer_steps = 0;
-  // Whether the gradient was, of PPO's many the last. If not, no step was taken with it and the rest means nothing.
+  // Whether every gradient was. No step is taken with one that is not, and the rest then means nothing.
   bool finite = false;
   // For each item, where the algorithm has any.
   std::vector<float> priorities;

@@ -139,7 +139,7 @@ class PipelinedUpdater : public Updater {
     UpdateResult result{
         .updates = step.updates,
         .optimizer_steps = step.steps,
-        .finite = step.finite,
+        .finite = !step.skipped,
         .figures = {{"learner/gradient_norm", step.gradient_norm}, {"learner/learning_rate", step.learning_rate}}};
     algorithm_->Summarize(FiguresIn(slot.outputs), result);
     return result;

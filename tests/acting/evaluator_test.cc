@@ -5,6 +5,7 @@
 #include <set>
 #include <vector>
 
+#include "actor/acting/evaluation.h"
 #include "actor/acting/matchmaker.h"
 #include "common/config/config.h"
 #include "gtest/gtest.h"
@@ -85,6 +86,16 @@ TEST_F(OpponentTest, TakesEachSeatInTurn) {
     EXPECT_EQ(Play(in_order, harmless, copies).mean_return(), 1);
     EXPECT_EQ(Play(harmless, in_order, copies).mean_return(), -1);
   }
+}
+
+TEST(Summarize, PartnersWinTogether) {
+  std::vector<v1::Episode> episodes;
+  for (const std::array<double, 3>& returns : {std::array{1.0, -2.0, 1.0}, {2.0, 2.0, 2.0}, {0.0, -1.0, 1.0}}) {
+    episodes.emplace_back().mutable_agent_returns()->Add(returns.begin(), returns.end());
+  }
+  v1::EnvironmentSpec spec;
+  spec.set_agent_count(3);
+  EXPECT_EQ(WinsDrawsLosses(Summarize(episodes, spec, {0}).agents(0)), (Record{1, 1, 1}));
 }
 
 // Of random games, the first player wins 737/1260, draws 160/1260 and loses 363/1260.

@@ -3,7 +3,7 @@
 import pytest
 from conftest import EXAMPLES
 
-TAG = ("env.name=pettingzoo:mpe2.simple_tag_v3", "actor.env_copies=2", "eval.episodes=4", "stop.updates=3")
+TAG = ("env.name=pettingzoo:mpe2.simple_tag_v4", "actor.env_copies=2", "eval.episodes=4", "stop.updates=3")
 
 
 @pytest.mark.parametrize(("algorithm", "score"), [("qmix", 8), ("vdn", 7)])
@@ -35,6 +35,7 @@ def test_the_tuned_player_never_loses_and_can_be_an_opponent(workspace):
     assert workspace.evaluate("--opponent", "run", run="novice")["wins"] == 0
     summary = workspace.train("env.name=tictactoe", "agents.policies.player_1=run", "stop.updates=300", run="pupil")
     assert summary["eval_return"] <= 0
+    assert f"player_1: {workspace.run}" in (workspace.path / "pupil/config.yaml").read_text().replace('"', "")
     assert "did not train player_1" in workspace.refusal("eval", "run", "--opponent", "pupil")
 
 
@@ -73,12 +74,66 @@ def test_mappo_takes_box_actions(workspace):
         (("env.name=cartpole", "algorithm=mappo"), "has one: use algorithm=ppo"),
         (("env.name=tictactoe", "agents.policies.playr_0=random"), "names 'playr_0'"),
         (("env.name=tictactoe", "agents.policies.player=random"), "leaves no agent to learn"),
-        (("env.name=tictactoe", "eval.opponent=nowhere"), "'nowhere' is neither"),
+        (("env.name=tictactoe", "eval.opponent=nowhere"), "/nowhere' is neither"),
         ((*TAG, "agents.weights={agent: all, adversary: all}"), "need the same spaces"),
     ],
 )
 def test_what_cannot_work_is_refused(workspace, settings, cause):
     assert cause in workspace.refusal("train", *settings)
+
+
+SEATS = """
+import numpy as np
+from gymnasium.spaces import Discrete
+from pettingzoo import AECEnv
+
+class Seats(AECEnv):
+    '''The boss is paid for repeating a cue. Then the worker moves `moves` times, and is paid 1 for each.'''
+    metadata = {"competitive": False}
+    possible_agents = ["boss", "worker"]
+
+    def __init__(self, moves, endless=False):
+        self.moves, self.endless, self.spaces = moves, endless, (Discrete(3), Discrete(2))
+
+    def observation_space(self, agent):
+        return self.spaces[0]
+
+    def action_space(self, agent):
+        return self.spaces[1]
+
+    def observe(self, agent):
+        return self.cue if agent == self.agent_selection else 2
+
+    def reset(self, seed=None, options=None):
+        self.agents, self.cue, self.clock = list(self.possible_agents), np.random.randint(2), 0
+        self.show(0, 0)
+
+    def step(self, action):
+        self.clock += 1
+        self.show(*((self.endless or action == self.cue, 0) if self.agent_selection == "boss" else (0, 1)))
+
+    def show(self, *rewards):
+        self.agent_selection = self.agents[self.clock % (self.moves + 1) > 0]
+        self.rewards = dict(zip(self.agents, map(float, rewards)))
+        self.terminations = dict.fromkeys(self.agents, self.clock > self.moves and not self.endless)
+        self.truncations, self.infos = dict.fromkeys(self.agents, False), dict.fromkeys(self.agents, {})
+"""
+SMALL = ("env.name=python:seats:Seats", "actor.count=1", "actor.env_copies=4", "model.width=16", "--deterministic")
+
+
+def test_ppo_trains_a_seat_that_seldom_moves(workspace):
+    (workspace.path / "seats.py").write_text(SEATS)
+    settings = ("env.args.moves=60", "ppo.rollout_rows=16", "stop.updates=300", "eval.enabled=false")
+    workspace.train(*SMALL, "algorithm=ppo", *settings)
+    assert workspace.evaluate("--episodes", 30)["agents"]["boss"]["mean_return"] == 1
+
+
+def test_a_seat_that_is_cut_off_while_it_waits_keeps_its_value(workspace):
+    (workspace.path / "seats.py").write_text(SEATS)
+    game = ("env.args.moves=1", "env.args.endless=true", "env.max_episode_steps=4", "learner.discount=0.8")
+    pace = ("learner.target_period_updates=20", "replay.min_items=100", "stop.updates=1000", "eval.enabled=false")
+    workspace.train(*SMALL, "algorithm=dqn", *game, *pace)
+    assert workspace.lines("episodes.jsonl")[-1]["mean_q"] == pytest.approx(1 / (1 - 0.8), abs=0.2)
 
 
 def test_a_cooperative_card_game_is_scored_without_an_opponent(workspace):

@@ -52,6 +52,16 @@ def test_ppo_learns_the_first_example_on_fresh_rows(workspace):
     assert "stateless_cartpole" in "".join(curve.itertext())
 
 
+def test_ppo_stops_at_gradients_that_are_never_finite(workspace):
+    huge = ("learner.normalize_rewards=false", "learner.reward_factor=1e25")
+    assert "not finite in 10 updates" in workspace.refusal("train", "env.name=cartpole", *PPO, *huge)
+
+
+def test_weights_of_another_family_are_refused(workspace):
+    workspace.train("env.name=cartpole", "algorithm=ppo", "stop.updates=1")
+    assert "do not fit r2d2" in workspace.refusal("train", "env.name=cartpole", "--init-from", "run")
+
+
 def test_ppo_pauses_its_actors(workspace):
     summary = workspace.train("env.name=nim", "algorithm=ppo", "ppo.epochs=40", "stop.updates=10")
     assert summary["env_steps"] < 32 * 32 * (10 + 6)

@@ -1,6 +1,7 @@
 """Run directories, resuming, determinism and refusals."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -107,7 +108,7 @@ def test_refusals_overwrite_nothing(workspace):
         (["env.name=cartpole", "model.stacked_frames=4"], "stacked_frames"),
         (["env.name=cartpole", "replay.ratio=0", "--deterministic"], "replay.ratio"),
         (["env.name=gymnasium:NoSuchGame-v0"], "NoSuchGame"),
-        (["env.name=gymnasium:Pendulum-v1"], "Discrete"),
+        (["env.name=gymnasium:Pendulum-v1"], "use algorithm=ppo"),
         (["env.name=python:nowhere:make"], "nowhere"),
         (["missing.yaml"], "missing.yaml"),
     ],
@@ -207,18 +208,23 @@ def test_a_run_stored_in_any_released_format_still_plays_and_resumes(workspace, 
 
 
 def test_a_resume_restores_replay_unless_its_rows_no_longer_fit(workspace):
-    def learns_at_once(*settings):
-        """A learner whose replay is empty needs min_items windows of 16 rows before its next update."""
-        before = json.loads((workspace.run / "summary.json").read_text())
-        after = workspace.train("--resume", f"stop.updates={before['updates'] + 1}", *settings)
-        return after["env_steps"] - before["env_steps"] < 3000 * 16 / 2
+    def restored_items(*settings):
+        updates = json.loads((workspace.run / "summary.json").read_text())["updates"]
+        err = workspace.call("train", "--run-dir", "run", "--resume", f"stop.updates={updates + 1}", *settings).stderr
+        return int(re.search(r"Replay starts with (\d+) items", err)[1])
+
+    def folders():
+        return [folder.name for folder in workspace.run.glob("replay/*")]
 
     workspace.train("env.name=cartpole", "replay.min_items=3000", "stop.updates=5", "eval.enabled=false")
-    assert learns_at_once("learner.learning_rate=1e-3", "replay.capacity_items=20000")
-    workspace.refusal("train", "--run-dir", "run", "--resume", "replay.window_rows=30", "agents.self_play=on")
-    assert [folder.name for folder in (workspace.run / "replay").iterdir()] == ["1"]
-    assert not learns_at_once("replay.window_rows=30")
-    assert [folder.name for folder in (workspace.run / "replay").iterdir()] == ["2"]
-    assert learns_at_once()
-    assert not learns_at_once("replay.snapshot_seconds=0")
-    assert not (workspace.run / "replay").exists()
+    resume = ("train", "--run-dir", "run", "--resume", "stop.updates=100")
+    assert "capacity_bytes must hold" in workspace.refusal(*resume, "replay.capacity_bytes=4000")
+    assert "needs a seat" in workspace.refusal(*resume, "replay.window_rows=30", "agents.self_play=on")
+    assert folders() == ["1"]
+    assert restored_items("learner.learning_rate=1e-3", "replay.capacity_items=20000") >= 1500
+    assert restored_items("--deterministic", "replay.min_items=64") >= 1500
+    assert restored_items("replay.window_rows=30") == 0
+    assert folders() == ["2"]
+    assert restored_items() > 0
+    assert restored_items("replay.snapshot_seconds=0") == 0
+    assert folders() == []

@@ -72,6 +72,7 @@ TEST(Referee, KeepsTheRulesOfTurns) {
   Match cut(two + "turn_based: true", 1);
   EXPECT_EQ(review(cut, {v1::STANDING_WAITING, v1::STANDING_RUNNING}), "");
   EXPECT_THAT(cut.step().standing, ElementsAre(v1::STANDING_TRUNCATED, v1::STANDING_TRUNCATED));
+  EXPECT_THAT(cut.step().present, ElementsAre(0, 1));
   EXPECT_TRUE(cut.referee->over(0));
 }
 

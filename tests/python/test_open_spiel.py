@@ -5,7 +5,7 @@ import pyspiel
 import pytest
 from host_support import Table, make
 from reprise.v1.environment_pb2 import COMMAND_LAST_STEP
-from reprise.v1.tensor_pb2 import STANDING_RUNNING, STANDING_TERMINATED, STANDING_TRUNCATED, STANDING_WAITING
+from reprise.v1.tensor_pb2 import STANDING_RUNNING, STANDING_TERMINATED, STANDING_WAITING
 
 
 @pytest.mark.parametrize(
@@ -72,8 +72,11 @@ def test_arguments_outrank_the_game_string():
     assert Table(make("openspiel:kuhn_poker(players=3)", args={"players": {"integer": 4}})).spec.agent_count == 4
 
 
-def test_the_step_limit_shows_the_board_to_both_players():
-    table = Table(make("openspiel:tic_tac_toe"), wants_state=True).step(4, 0, command=COMMAND_LAST_STEP)
-    assert table.standings == [STANDING_TRUNCATED] * 2
-    assert table.seen["observation"][:, 0, 1, 1].tolist() == [0, 0], "the centre is no longer empty"
-    assert table.steps.state == table.seen["observation"].tobytes()
+def test_the_step_limit_shows_the_board_to_the_next_player():
+    table = Table(make("openspiel:tic_tac_toe")).step(4, 0, command=COMMAND_LAST_STEP)
+    assert table.standings == [STANDING_WAITING, STANDING_RUNNING]
+    assert table.seen["observation"][1, 0, 1, 1] == 0, "the centre is no longer empty"
+
+
+def test_there_is_no_global_state():
+    assert not Table(make("openspiel:matrix_pd"), wants_state=True).spec.HasField("state")

@@ -110,7 +110,7 @@ def test_each_agent_gets_its_rewards_and_ends_once(kind):
                     continue
                 assert standing != ABSENT
                 if standing == STANDING_WAITING:
-                    assert table.spec.turn_based and not table.over and not cut
+                    assert table.spec.turn_based and not table.over
                 else:
                     assert table.seen["observation"][slot] == env.clock
                 if standing in ENDS:
@@ -118,7 +118,9 @@ def test_each_agent_gets_its_rewards_and_ends_once(kind):
             if cut:
                 break
         assert earned.tolist() == list(env.paid.values())
-        assert {agent: ends[agent] for agent in env.ends} == env.ends
+        # An AEC agent's end comes as its turn, which the step limit may forestall.
+        still_waiting = {a for a, s in zip(env.possible_agents, table.standings, strict=True) if s == STANDING_WAITING}
+        assert {agent: ends[agent] for agent in env.ends.keys() - still_waiting}.items() <= env.ends.items()
         table.reset()
 
 
@@ -157,15 +159,15 @@ def test_real_games_pay_and_show_what_their_own_loop_does(module, turn_based, co
         table.reset()
 
 
-def test_a_waiting_player_is_observed_only_at_the_step_limit():
+def test_a_waiting_player_is_not_observed():
     env = tictactoe.raw_env()
     observed, observe = [], env.observe
     env.observe = lambda agent: observed.append(agent) or observe(agent)
     table = Table(env).step(4, 0)
     assert observed == ["player_1", "player_2"]
     table.step(0, 0, command=COMMAND_LAST_STEP)
-    assert table.standings == [STANDING_TRUNCATED] * 2
-    assert table.seen["observation"].sum(axis=(1, 2, 3)).tolist() == [2, 2]
+    assert table.standings == [STANDING_RUNNING, STANDING_WAITING]
+    assert observed == ["player_1", "player_2", "player_1"]
 
 
 def test_agents_of_one_type_with_other_spaces_get_their_own_keys():
@@ -214,7 +216,7 @@ def test_frames_are_skipped_only_where_all_act_at_once():
             r"agent 'a_.': expected 'action_",
         ),
         ("late", ["ghost"] * 99, "unknown agent 'ghost'"),
-        ("action_space", lambda agent: spaces.Discrete(4), "agent 'a_0': its spaces changed"),
+        ("action_space", lambda agent: spaces.Discrete(4), "agent '[ab]_[01]': its spaces changed"),
     ],
 )
 def test_a_fault_names_the_agent(kind, name, fault, message):
@@ -224,3 +226,23 @@ def test_a_fault_names_the_agent(kind, name, fault, message):
         for _ in range(200):
             setattr(env, name, fault)
             table.reset() if table.over else table.step()
+
+
+@pytest.mark.parametrize("kind", [ParallelScript, TurnScript])
+def test_a_changed_space_is_noticed_when_its_agent_joins(kind):
+    env = kind()
+    env.action_space = lambda agent: spaces.Discrete(4 if agent == "b_1" and getattr(env, "clock", 0) else 3)
+    table = Table(env)
+    with pytest.raises(UsageError, match="agent 'b_1': its spaces changed"):
+        for _ in range(1000):
+            assert "b_1" not in env.agents
+            table.reset() if table.over else table.step()
+
+
+def test_an_unknown_agent_among_the_flags_of_turns_is_an_error():
+    env = TurnScript()
+    table = Table(env)
+    flags = env.flags
+    env.flags = lambda standing: flags(standing) | {"ghost": False}
+    with pytest.raises(UsageError, match="unknown agent 'ghost'"):
+        table.step()

@@ -18,7 +18,7 @@ struct StepState {
   int64_t updates = 0;
   int64_t steps = 0;
 
-  // Of the latest update.
+  // Of the latest step.
   float gradient_norm = 0;
   float learning_rate = 0;
   float gradient_scale = 0;
@@ -26,6 +26,9 @@ struct StepState {
   float second_correction = 0;
   bool finite = false;
   bool move_target = false;
+  // Whether a step of the latest update was skipped, and whether that update has more to come.
+  bool skipped = false;
+  bool is_midway = false;
 };
 
 // L2 regularisation of one tensor. It comes before the three.
@@ -95,6 +98,8 @@ struct PlanStep {
     next.learning_rate = learning_rate / sqrtf(1 + static_cast<float>(next.updates) * decay_per_update);
     next.gradient_norm = norm;
     next.finite = norm < INFINITY;
+    next.skipped = !next.finite || (next.is_midway && next.skipped);
+    next.is_midway = !ends_update;
     next.updates += ends_update ? 1 : 0;
     next.steps += next.finite ? 1 : 0;
     next.move_target = ends_update && next.updates % target_period == 0;

@@ -48,6 +48,7 @@ class Copies:
         self._decoders = [agent.actions.decode for agent in layouts[0].agents]
         self._leaving: list[Seat] = []
         for copy, (game, layout) in enumerate(zip(games, layouts, strict=True)):
+            game.thorough = task.foreground
             first = copy * self._agents
             game.seat([Seat(self._batch, agent, index, first + index) for index, agent in enumerate(layout.agents)])
 
@@ -99,12 +100,10 @@ class Copies:
             game.step(actions)
 
     def _conclude(self, game: Game, command: int, steps: Steps) -> None:
-        if STANDING_RUNNING in self._standings():
-            if command != COMMAND_LAST_STEP:
-                self._leaving += self._batch.ended
-                self._batch.ended.clear()
-                return
-            game.cut()
+        if STANDING_RUNNING in self._standings() and command != COMMAND_LAST_STEP:
+            self._leaving += self._batch.ended
+            self._batch.ended.clear()
+            return
         self._batch.ended.clear()
         if game.info and isinstance(game.info, Mapping):
             for name, value in islice(_numbers(game.info), _MAX_INFOS):

@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from reprise.host.actions import Actions
 from reprise.host.errors import UsageError, blame
-from reprise.host.spaces import NUMERIC_SPACES, Leaf, Space, make_leaf, name_of, walk
+from reprise.host.spaces import NUMERIC_SPACES, Leaf, Space, holds_numbers, make_leaf, name_of, walk
 from reprise.v1.tensor_pb2 import EnvironmentSpec
 
 
@@ -73,7 +73,7 @@ def state_leaf(space: Space) -> Leaf:
 
 def signature(observations: Space) -> tuple[bytes, ...]:
     """Equal for spaces that give the same leaves."""
-    numeric = [(path, space) for path, space in walk(observations) if isinstance(space, NUMERIC_SPACES)]
+    numeric = [(path, space) for path, space in walk(observations) if holds_numbers(space)]
     return tuple(sorted(make_leaf(name_of(path), path, space).spec.SerializeToString() for path, space in numeric))
 
 
@@ -88,7 +88,7 @@ def _prefixes(agents: Sequence[AgentSpaces]) -> list[str]:
 
 
 class _KeyChoice:
-    """Applies env.without_keys, and notes the keys that are not numeric."""
+    """Applies env.without_keys, and notes the keys that hold no numbers."""
 
     def __init__(self, without_keys: Sequence[str]) -> None:
         self.left_out: set[str] = set()
@@ -105,7 +105,7 @@ class _KeyChoice:
             matches = {key for key in self._without for form in (name, own_name) if f"{form}/".startswith(f"{key}/")}
             if matches:
                 self._used |= matches
-            elif not isinstance(child, NUMERIC_SPACES):
+            elif not holds_numbers(child):
                 self.left_out.add(name)
             elif name in leaves:
                 raise UsageError(f"two parts of the observation are both named '{name}'")
@@ -114,7 +114,7 @@ class _KeyChoice:
         if not leaves:
             raise UsageError(
                 f"nothing is left to observe in {space}: a key must be Box, Discrete, MultiDiscrete or MultiBinary, "
-                "and not in env.without_keys"
+                "not empty, and not in env.without_keys"
             )
         return leaves
 

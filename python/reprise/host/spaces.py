@@ -45,6 +45,10 @@ def walk(space: Space, path: Path = ()) -> Iterator[tuple[Path, Space]]:
         yield path, space
 
 
+def holds_numbers(space: Space) -> bool:
+    return isinstance(space, NUMERIC_SPACES) and 0 not in (space.shape or ())
+
+
 def name_of(path: Path) -> str:
     return "/".join(map(str, path)) or "observation"
 

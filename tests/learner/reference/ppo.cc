@@ -130,7 +130,7 @@ class Ppo {
     }
     returns_ = advantages_ + values.narrow(0, 0, rows_);
     const at::Tensor versions = Rows(batch_.columns[task_.plan.tape.version]).narrow(2, 0, acts.size(2));
-    counted_ = acts * (task_.updates - versions).le(config_.max_lag_updates());
+    counted_ = task_.plan.spec.turn_based() ? acts : acts * (task_.updates - versions).le(config_.max_lag_updates());
     result_.figures["learner/stale_share"] = 1 - Sum(counted_) / Sum(acts);
   }
 

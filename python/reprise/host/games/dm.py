@@ -64,10 +64,6 @@ class DmEnv(Game):
                 self.seats[agent].pay(reward)
         self._take(timestep, extras)
 
-    def cut(self) -> None:
-        for agent, observed in self._observed.items():
-            self.seats[agent].end(STANDING_TRUNCATED, *_parts(observed))
-
     def state_space(self) -> Space | None:
         self._state_key = next((key for key in _STATE_KEYS if key in self._extras), "")
         return space_like(self.state()) if self._state_key else None

@@ -24,6 +24,8 @@ class Game(ABC):
 
     turn_based = False
     competitive = False
+    # Whether checks that are too slow for training are made at every step.
+    thorough = False
 
     def __init__(self, env: Any, agents: Mapping[Any, AgentSpaces]) -> None:
         self.env = env
@@ -47,9 +49,6 @@ class Game(ABC):
     @abstractmethod
     def step(self, actions: Sequence[Any]) -> None:
         """There is an action for each seat, but only those of running agents mean anything."""
-
-    def cut(self) -> None:  # noqa: B027
-        """At the step limit: truncates the agents that wait, each with what it would observe now."""
 
     def check_frame_skip(self) -> None:
         if self.turn_based and len(self.spaces) > 1:

@@ -13,8 +13,7 @@ from reprise.host.errors import UsageError
 from reprise.host.games.game import Game
 from reprise.host.layout import AgentSpaces
 from reprise.host.load import import_module
-from reprise.host.spaces import Space
-from reprise.v1.tensor_pb2 import STANDING_TERMINATED, STANDING_TRUNCATED
+from reprise.v1.tensor_pb2 import STANDING_TERMINATED
 
 _CHANCE, _SIMULTANEOUS, _TERMINAL = -1, -2, -4
 # They pay all players alike, but are registered as general-sum.
@@ -109,18 +108,6 @@ class OpenSpiel(Game):
             self._end_all(STANDING_TERMINATED)
         else:
             self._show_movers()
-
-    def cut(self) -> None:
-        self._end_all(STANDING_TRUNCATED)
-
-    def state_space(self) -> Space | None:
-        """Players that wait observe nothing, so nobody else could join their observations."""
-        return (
-            spaces.Box(-np.inf, np.inf, (len(self._players) * int(np.prod(self._shape)),)) if self.turn_based else None
-        )
-
-    def state(self) -> Any:
-        return np.array([self._observe(player) for player in self._players], np.float32).ravel()
 
     def render(self) -> Any:
         return str(self._state)

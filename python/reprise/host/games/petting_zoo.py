@@ -1,6 +1,6 @@
 """PettingZoo's two interfaces: parallel, and agent by agent (AEC)."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from reprise.host.actions import Actions
@@ -40,9 +40,17 @@ class _PettingZoo(Game):
         usual = not name.startswith("hanabi") if self.turn_based else name.startswith("rps")
         self.competitive = bool(metadata.get("competitive", usual))
 
-    def _expect_same_spaces(self) -> None:
+    def _expect_known(self, *by_agent: Mapping[Any, Any]) -> None:
+        seats = self.seats
+        for values in by_agent:
+            for agent in values:
+                if agent != "common":  # PettingZoo's key for what belongs to no agent.
+                    seats[agent]
+
+    def _expect_same_spaces(self, agents: Iterable[Any]) -> None:
         env = self.env
-        for agent, known in zip(self.seats, self.spaces, strict=True):
+        for agent in agents:
+            known = self.spaces[self.seats[agent].index]
             observations, actions = env.observation_space(agent), env.action_space(agent)
             if observations is known.observations and actions is known.actions:
                 continue
@@ -63,7 +71,7 @@ class Parallel(_PettingZoo):
         observations, infos = split_reset(self.env.reset(seed=seed))
         if not isinstance(observations, Mapping):
             raise wrong_result("reset", "an observation for each agent, in a dict", observations)
-        self._expect_same_spaces()
+        self._expect_same_spaces(self.seats)
         self._show_all(observations, infos, {}, {})
 
     def step(self, actions: Sequence[Any]) -> None:
@@ -79,6 +87,7 @@ class Parallel(_PettingZoo):
         for agent, reward in rewards.items():
             seats[agent].pay(reward)
         staying = set(self.env.agents)
+        self._expect_same_spaces(staying if self.thorough else staying.difference(self._movers))
         for agent in self._movers:
             terminated, truncated = terminations.get(agent), truncations.get(agent)
             if terminated or truncated or agent not in staying:
@@ -87,9 +96,7 @@ class Parallel(_PettingZoo):
         self._show_all(observations, infos, terminations, truncations)
 
     def _show_all(self, observations: Any, infos: Any, terminations: Any, truncations: Any) -> None:
-        for agent in observations:
-            if agent != "common":  # PettingZoo's key for what belongs to no agent.
-                self.seats[agent]
+        self._expect_known(observations, terminations, truncations)
         self._movers: list[Any] = []
         for agent in self.env.agents:
             seat = self.seats[agent]
@@ -108,12 +115,12 @@ class _AgentByAgent(_PettingZoo):
 
     def _start(self, seed: int | None) -> None:
         self.env.reset(seed=seed)
-        self._expect_same_spaces()
+        self._expect_same_spaces(self.seats)
         self.info = {}
         self._roster: list[Any] = []
         self._update_roster()
 
-    def cut(self) -> None:
+    def _end_all(self) -> None:
         for agent, seat in self.seats.items():
             if seat.playing:
                 self._end(agent)
@@ -125,6 +132,9 @@ class _AgentByAgent(_PettingZoo):
         env.step(actions[seat.index])
         for paid, reward in env.rewards.items():
             seats[paid].pay(reward)
+        self._expect_known(env.terminations, env.truncations)
+        if self.thorough:
+            self._expect_same_spaces(env.agents)
         if env.agents != self._roster:
             self._update_roster()
 
@@ -140,7 +150,7 @@ class _AgentByAgent(_PettingZoo):
                     raise _came_back(agent)
                 return agent
             if all(map(self._is_done, self._roster)):
-                self.cut()
+                self._end_all()
                 return None
             self._end(agent)
             env.step(None)
@@ -160,6 +170,8 @@ class _AgentByAgent(_PettingZoo):
         for agent in roster:
             seat = self.seats[agent]
             if not seat.finished and not seat.playing:
+                if self._roster:  # A reset has checked the first ones.
+                    self._expect_same_spaces([agent])
                 seat.wait()
         self._roster = roster
 
