@@ -17,6 +17,7 @@
 #include "replay_server/binding/shared_sampler.h"
 #include "replay_server/binding/shared_writer.h"
 #include "replay_server/client/tables.h"
+#include "replay_server/format/settings.h"
 
 namespace reprise::replay::binding {
 namespace {
@@ -36,6 +37,14 @@ absl::StatusOr<Message> CallShard(const std::string& call, const Json& fields) {
   if (call == "create_table") {
     ABSL_ASSIGN_OR_RETURN(const auto table, FromJson<v1::TableSpec>(fields.at("request")));
     ABSL_RETURN_IF_ERROR(CreateTable(address, table, timeout));
+    return Message{};
+  }
+  if (call == "check_layout") {
+    ABSL_ASSIGN_OR_RETURN(const auto existing, FromJson<v1::TableSpec>(fields.at("request").at("existing")));
+    ABSL_ASSIGN_OR_RETURN(const auto table, FromJson<v1::TableSpec>(fields.at("request").at("table")));
+    ABSL_RETURN_IF_ERROR(
+        WithContext(ExpectSameLayout(existing, HasColumns(table) ? table : WithColumns(table, existing)),
+                    "replay shard " + address));
     return Message{};
   }
   if (call == "update_priorities") {

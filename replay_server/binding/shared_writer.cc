@@ -31,6 +31,8 @@ absl::StatusOr<Message> SharedWriter::Open(const Channel& channel, const Json& f
   ABSL_ASSIGN_OR_RETURN(writer_, MultiTableWriter::Connect({.addresses = fields.at("addresses"),
                                                             .connect_timeout = Timeout(fields),
                                                             .first_shard = fields.at("first_shard"),
+                                                            .block_items = std::min<int64_t>(
+                                                                WriterOptions().block_items, fields.at("block_items")),
                                                             .block_age = absl::ZeroDuration()},
                                                            wanted));
   const std::vector<v1::TableSpec>& tables = writer_->tables();

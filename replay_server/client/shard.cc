@@ -65,6 +65,9 @@ absl::StatusOr<v1::TableSpec> FindTable(const std::vector<Shard>& shards, const 
     if (!HasColumns(specs[i])) specs[i] = WithColumns(specs[i], source);
     ABSL_RETURN_IF_ERROR(WithContext(ExpectSameLayout(specs[i], specs[0]), shards[i].name()));
   }
+  if (HasColumns(wanted)) {
+    ABSL_RETURN_IF_ERROR(ExpectSameLayout(specs[0], WithColumns(specs[0], wanted)));
+  }
   return specs[0];
 }
 

@@ -46,7 +46,7 @@ class Shard {
 
 // Waits for the table named by `wanted` on every shard, checks that their layouts agree, and returns the first one's
 // spec. Where the table is only declared, it is taken to have another shard's columns, or else those of `wanted`. If
-// nothing has any, they are waited for.
+// nothing has any, they are waited for. Columns in `wanted` must be the table's.
 absl::StatusOr<v1::TableSpec> FindTable(const std::vector<Shard>& shards, const v1::TableSpec& wanted,
                                         absl::Time deadline);
 

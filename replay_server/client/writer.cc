@@ -1,6 +1,7 @@
 #include "replay_server/client/writer.h"
 
 #include <algorithm>
+#include <atomic>
 #include <deque>
 #include <unordered_map>
 #include <utility>
@@ -34,10 +35,15 @@ class ShardWriter {
         link_(shard.name(), patience, [this, &tables] { return Open(tables); },
               {.bind = [&shard](auto* context, auto* call) { shard.stub().async()->Insert(context, call); },
                .on_response = [this, &responses](auto got) { responses.Put({this, std::move(got)}); },
-               .on_end = [&responses] { responses.Wake(); }}) {}
+               .on_end =
+                   [this, &responses] {
+                     ended_ = true;
+                     responses.Wake();
+                   }}) {}
 
   // The block being built, for one more entry.
   BlockBuilder& Edit() {
+    if (first_held_ == 0 && (!opened_ || ended_)) StartHolding();
     if (builder_.entries() == 0) started_ = absl::Now();
     return builder_;
   }
@@ -59,19 +65,22 @@ class ShardWriter {
     while (!unacknowledged_.empty() && unacknowledged_.front()->block().sequence() <= response.stored_blocks()) {
       unacknowledged_.pop_front();
     }
-    if (std::exchange(opened_, true)) return;
+    if (opened_ || ended_) return;
+    opened_ = true;
+    first_held_ = 0;
     for (const auto& request : unacknowledged_) link_.Send(request);
   }
 
   Link<v1::InsertRequest, v1::InsertResponse>& link() { return link_; }
   size_t unacknowledged_blocks() const { return unacknowledged_.size(); }
   int64_t dropped_items() const { return dropped_items_; }
-  // Changes when the shard has lost the streams' earlier rows.
+  // Changes when the shard may have lost the streams' earlier rows.
   int64_t segment() const { return segment_; }
 
  private:
   v1::InsertRequest Open(const std::vector<v1::TableSpec>& tables) {
     opened_ = false;
+    ended_ = false;
     v1::InsertRequest request;
     *request.mutable_open()->mutable_table() = tables[0];
     request.mutable_open()->mutable_more_tables()->Add(tables.begin() + 1, tables.end());
@@ -80,19 +89,32 @@ class ShardWriter {
     return request;
   }
 
-  void StartOver() {
-    dropped_items_ += builder_.Finish(0).streams_size();
-    for (const auto& request : unacknowledged_) dropped_items_ += request->block().streams_size();
-    unacknowledged_.clear();
-    last_sequence_ = 0;
+  // The shard may come back with no earlier rows, so the blocks built while it is away must need none.
+  void StartHolding() {
+    SendIfStartedBy(absl::InfiniteFuture());
+    first_held_ = last_sequence_ + 1;
     ++segment_;
+  }
+
+  // The shard does not know this writer. Only the held blocks can still be stored.
+  void StartOver() {
+    if (first_held_ == 0) StartHolding();
+    while (!unacknowledged_.empty() && unacknowledged_.front()->block().sequence() < first_held_) {
+      dropped_items_ += unacknowledged_.front()->block().streams_size();
+      unacknowledged_.pop_front();
+    }
+    last_sequence_ = 0;
+    first_held_ = 1;
+    for (const auto& request : unacknowledged_) request->mutable_block()->set_sequence(++last_sequence_);
   }
 
   BlockBuilder builder_;
   absl::Time started_;
-  std::deque<std::shared_ptr<const v1::InsertRequest>> unacknowledged_;
+  std::deque<std::shared_ptr<v1::InsertRequest>> unacknowledged_;
   uint64_t last_sequence_ = 0;
-  bool opened_ = false;  // Whether the present call has had its first response.
+  bool opened_ = false;              // Whether the present call has had its first response.
+  std::atomic<bool> ended_ = false;  // Whether it has ended.
+  uint64_t first_held_ = 0;          // Blocks from this one on have never been sent. 0 if there are none.
   uint64_t boot_ = 0;
   uint64_t writer_ = 0;
   int64_t segment_ = 0;
@@ -144,11 +166,11 @@ class ShardedWriter final : public MultiTableWriter {
       return absl::FailedPreconditionError(
           absl::StrCat("an item needs ", format.window_rows, " rows, but stream ", id, " has ", stream.window.rows()));
     }
+    BlockBuilder& block = stream.shard->Edit();  // It may start a segment.
     if (stream.segment != stream.shard->segment()) stream.sent_rows = 0;
     const int64_t rows = std::min(stream.window.rows() - stream.sent_rows, longest_.window_rows);
     stream.segment = stream.shard->segment();
     stream.sent_rows = stream.window.rows();
-    BlockBuilder& block = stream.shard->Edit();
     block.AddItem(table, id, stream.window, rows, item_columns, priority);
     if (IsFull(block)) stream.shard->SendIfStartedBy(absl::InfiniteFuture());
     return absl::OkStatus();

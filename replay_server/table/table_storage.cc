@@ -15,9 +15,11 @@ absl::Status Table::CheckBlock(const WriterState& writer, const Block& block) co
         absl::StrCat("expected block ", writer.stored_blocks + 1, ", received block ", block.sequence));
   }
   if (!queue_ && block.items > 0 && runs_.bytes() > CapacityBytes(spec_)) {
+    const int64_t streams = writers_.CountStreams();
     return absl::ResourceExhaustedError(
-        absl::StrCat("table '", spec_.name(), "' needs ", runs_.bytes(), " bytes for the last window of each of its ",
-                     writers_.CountStreams(), " open streams, but its capacity_bytes is ", spec_.capacity_bytes()));
+        absl::StrCat("table '", spec_.name(), "' needs ", runs_.bytes(), " bytes for one item",
+                     streams == 0 ? "" : absl::StrCat(" and the last window of each of its ", streams, " open streams"),
+                     ", but its capacity_bytes is ", spec_.capacity_bytes()));
   }
   std::unordered_map<uint64_t, int64_t> added_rows;  // To the streams that had less than a window.
   for (const Block::Entry& entry : block.entries) {

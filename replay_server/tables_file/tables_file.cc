@@ -1,6 +1,8 @@
 #include "replay_server/tables_file/tables_file.h"
 
 #include <algorithm>
+#include <map>
+#include <ranges>
 #include <set>
 #include <string>
 #include <string_view>
@@ -29,6 +31,16 @@ absl::Status Error(const YamlNode& node, std::string_view problem) {
   return absl::InvalidArgumentError(absl::StrCat(node.line, ": ", problem));
 }
 
+// Some keys have other names in Python and in other replay servers.
+std::string Suggest(const std::string& key, const std::vector<std::string>& keys) {
+  const std::map<std::string, std::string> meanings = {
+      {"sampler", "selector"},    {"max_size", "capacity_items"}, {"extras", "item_columns"}, {"window", "window_rows"},
+      {"columns", "row_columns"}, {"signature", "row_columns"},   {"rate_limiter", "limiter"}};
+  const auto found = meanings.find(key);
+  const std::string meant = found == meanings.end() ? "limiter." + key : found->second;
+  return std::ranges::count(keys, meant) > 0 ? meant : Nearest(key, keys);
+}
+
 // Calls visit(key, value) for each entry of a mapping, whose keys must be among `keys`. Case and '-' for '_' are free.
 absl::Status ForEachKey(const YamlNode& map, const std::vector<std::string>& keys,
                         absl::FunctionRef<absl::Status(const std::string&, const YamlNode&)> visit) {
@@ -40,7 +52,7 @@ absl::Status ForEachKey(const YamlNode& map, const std::vector<std::string>& key
     const std::string key = absl::StrReplaceAll(absl::AsciiStrToLower(entry.key), {{"-", "_"}});
     if (std::ranges::count(keys, key) == 0) {
       return Error(entry,
-                   absl::StrCat("unknown key '", entry.key, "'; the nearest valid key is '", Nearest(key, keys), "'"));
+                   absl::StrCat("unknown key '", entry.key, "'; the nearest valid key is '", Suggest(key, keys), "'"));
     }
     if (!seen.insert(key).second) return Error(entry, absl::StrCat("duplicate key '", key, "'"));
     ABSL_RETURN_IF_ERROR(visit(key, entry));
@@ -58,7 +70,10 @@ absl::Status ReadColumns(const YamlNode& map, bool of_rows, v1::TableSpec& table
   if (map.kind != Kind::kMap) return Error(map, "expected columns such as 'reward: {dtype: float32}'");
   std::vector<std::string> keys = {"dtype", "shape"};
   if (of_rows) keys.emplace_back("compressed");
-  for (const YamlNode& node : map.children) {
+  // By name, as Python orders them: order is part of a table's layout, and means nothing in a mapping.
+  std::multimap<std::string_view, const YamlNode&> by_name;
+  for (const YamlNode& node : map.children) by_name.emplace(node.key, node);
+  for (const YamlNode& node : std::views::values(by_name)) {
     v1::ColumnSpec column;
     v1::TensorSpec& tensor = *column.mutable_tensor();
     tensor.set_name(node.key);

@@ -4,6 +4,7 @@
 #include <limits>
 #include <thread>
 
+#include "absl/strings/match.h"
 #include "common/process/private_folder.h"
 #include "replay_server/service/server.h"
 #include "tests/replay_server/remote_client.h"
@@ -134,9 +135,9 @@ TEST_P(CompressionTest, OneWriterFillsTwoDeclaredTablesAlsoAfterARestart) {
           {.addresses = {options.address}, .table = specs[table].name(), .batch_items = std::ssize(written[table])}));
       EXPECT_EQ(NextTags(*sampler, specs[table]), written[table]);
     }
+    ASSERT_OK(writer->AddItem(stream, {&tag}));  // It is dropped, and shows the writer that the shard is new.
     server.reset();
     server = Must(Server::Start(options));
-    ASSERT_OK(writer->AddItem(stream, {&tag}));  // It is dropped, and shows the writer that the shard is new.
     ASSERT_OK(writer->Flush(kLong));
   }
 }
@@ -280,8 +281,10 @@ TEST_F(ClientTest, BothSidesCarryOnAfterAShardRestarts) {
   ASSERT_OK(writer->Flush(kLong));
   EXPECT_THAT(NextTags(*sampler, spec_), ElementsAre(first));
 
+  tape.Add(2);  // It needs rows that go with the shard.
   servers_[0].reset();
-  tape.Add(2);
+  EXPECT_TRUE(Eventually([&] { return !absl::StrContains(writer->Flush(kShort).message(), "holding inserts back"); }));
+  const Tag meanwhile = tape.Add(2);
   EXPECT_EQ(writer->Flush(kShort).code(), StatusCode::kDeadlineExceeded);
   servers_[0] = Must(Server::Start(addresses_[0]));
   ASSERT_OK(CreateTable(addresses_[0], spec_, kLong));
@@ -289,6 +292,7 @@ TEST_F(ClientTest, BothSidesCarryOnAfterAShardRestarts) {
   EXPECT_EQ(writer->dropped_items(), 1);
   const Tag after = tape.Add(2);
   ASSERT_OK(writer->Flush(kLong));
+  EXPECT_THAT(NextTags(*sampler, spec_), ElementsAre(meanwhile));
   EXPECT_THAT(NextTags(*sampler, spec_), ElementsAre(after));
 }
 
@@ -299,6 +303,10 @@ TEST_F(ClientTest, MistakesGetClearErrors) {
   EXPECT_THAT(CreateTable(folder_->SocketAddress("nobody"), spec_, kShort),
               IsError(StatusCode::kUnavailable, "nobody"));
   EXPECT_THAT(CreateTable(addresses_[0], TestTable(4), kLong), IsError(StatusCode::kFailedPrecondition, "of 4 rows"));
+  v1::TableSpec other = spec_;
+  other.mutable_row_columns(0)->mutable_tensor()->add_shape(2);
+  EXPECT_THAT(MultiTableWriter::Connect({.addresses = addresses_}, {other}).status(),
+              IsError(StatusCode::kFailedPrecondition, "row column"));
   const auto writer = NewWriter();
   const Tag tag;
   EXPECT_THAT(writer->AddItem(writer->OpenStream(), {&tag}), IsError(StatusCode::kFailedPrecondition, "needs 3 rows"));

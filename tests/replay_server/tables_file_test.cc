@@ -59,6 +59,8 @@ TEST_F(TablesFileTest, AMistakeNamesItsFileAndLine) {
       {"format_version: 2\n" + start, "1: format_version is '2'"},
       {"tables:\n- {name: a, capacity_items: 1}\n- {name: a, capacity_items: 1}", "3: two tables are named 'a'"},
       {start + "    selecter: fifo", "4: unknown key 'selecter'; the nearest valid key is 'selector'"},
+      {start + "    sampler: fifo", "4: unknown key 'sampler'; the nearest valid key is 'selector'"},
+      {start + "    min_items: 1", "4: unknown key 'min_items'; the nearest valid key is 'limiter.min_items'"},
       {start + "    selector: heap", "4: selector must be one of prioritized, uniform, fifo, lifo, highest_priority"},
       {start + "    selector:", "4: selector has no value"},
       {start + "    Capacity-items: 3", "4: duplicate key 'capacity_items'"},
