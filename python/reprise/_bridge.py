@@ -51,11 +51,15 @@ class Reply(NamedTuple):
         return self
 
 
-def slices(timeout: float | None) -> Iterator[float]:
-    """The timeouts of requests that add up to `timeout`. There is at least one."""
+def deadline_after(timeout: float | None) -> float:
     if timeout is not None and not timeout >= 0:
         raise errors.InvalidArgumentError(f"a timeout must be None or not negative, but is {timeout}")
-    deadline = time.monotonic() + (np.inf if timeout is None else timeout)
+    return time.monotonic() + (np.inf if timeout is None else timeout)
+
+
+def slices(timeout: float | None) -> Iterator[float]:
+    """The timeouts of requests that add up to `timeout`. There is at least one."""
+    deadline = deadline_after(timeout)
     while (left := deadline - time.monotonic()) > SLICE_SECONDS:
         yield SLICE_SECONDS
     yield max(left, 0)

@@ -63,6 +63,8 @@ def describe_columns(nest: Nest) -> dict[str, Column]:
     """Each leaf is a Column, or an example of its values."""
     columns = {}
     for name, leaf in flatten(nest).items():
+        if isinstance(leaf, type | np.dtype):
+            raise InvalidArgumentError(f"column '{name}' is a type: pass Column(dtype, shape), or an example value")
         example = None if isinstance(leaf, Column) else np.asarray(leaf)
         columns[name] = leaf if example is None else Column(example.dtype, example.shape)
     unflatten(columns)
@@ -73,6 +75,10 @@ def to_tensor_spec(name: str, column: Column) -> dict[str, Any]:
     dtype = np.dtype(column.dtype)
     if dtype.kind not in "biu" and dtype not in (np.float32, np.float64):
         raise InvalidArgumentError(f"column '{name}' is {dtype}, but must be bool, an integer, float32 or float64")
+    if not isinstance(column.shape, tuple | list) or not all(isinstance(n, int | np.integer) for n in column.shape):
+        raise InvalidArgumentError(
+            f"column '{name}' has the shape {column.shape!r}, but needs a tuple of integers: the shape of one step"
+        )
     return {"name": name, "data_type": _TYPE_PREFIX + dtype.name.upper(), "shape": column.shape}
 
 
@@ -101,7 +107,11 @@ def convert(name: str, column: Column, value: Any, leading: tuple[int, ...] = ()
     if array.dtype == dtype or array.size == 0 or np.can_cast(array.dtype, dtype):
         return array
     if dtype.kind == "f" and array.dtype.kind in "iuf":
-        return array
+        try:
+            with np.errstate(over="raise", under="ignore"):
+                return array.astype(dtype)
+        except FloatingPointError:
+            raise InvalidArgumentError(f"column '{name}' has a value that does not fit in {dtype}") from None
     if dtype.kind not in "iu" or array.dtype.kind not in "iu":
         raise InvalidArgumentError(f"column '{name}' needs {dtype}, but has {array.dtype}")
     limits = np.iinfo(dtype.name)

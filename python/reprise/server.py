@@ -54,18 +54,22 @@ class Server:
         self._news: queue.SimpleQueue[str] = queue.SimpleQueue()
         try:
             self.address = self._wait_until_listening(address)
+            client = Client(self.address)
             for table in tables:
-                Client(self.address).create_table(table)
+                client.create_table(table)
         except BaseException:
+            self._child.process.kill()  # It must not save what the earlier tables have changed.
             self._stop()
             raise
 
     def stop(self) -> None:
-        """Raises if the last snapshot cannot be saved."""
+        """Raises if the last snapshot cannot be saved, or if the shard had been killed."""
         owned = self._child.owned
         self._stop()
         if owned and self._child.process.returncode == 1:
             raise Error(list(iter(self._news.get, ""))[-1].removeprefix(_ERROR))
+        if owned and (status := self._child.process.returncode) != 0:
+            raise Error(f"reprise-replay had ended with status {status}, and saved nothing as it did")
 
     def wait(self) -> int:
         """Waits until it ends, and returns its exit status."""

@@ -1,7 +1,9 @@
 """A table's settings, to and from the JSON form of replay.proto's TableSpec."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
+from numbers import Real
 from typing import Any, Literal, get_args
 
 from reprise.columns import Column, Nest, describe_columns, from_tensor_spec, to_tensor_spec
@@ -10,6 +12,7 @@ from reprise.errors import InvalidArgumentError
 Selector = Literal["uniform", "prioritized", "fifo", "lifo", "highest_priority", "lowest_priority"]
 
 _SELECTOR_PREFIX = "SELECTOR_"
+_UNLIMITED = 1 << 31
 
 
 @dataclass(frozen=True)
@@ -37,35 +40,40 @@ class Table:
     seed: int = 0
 
 
-def columns_to_spec(columns: Nest | None, extras: Nest | None) -> dict[str, Any]:
+def columns_to_spec(columns: Nest | None, extras: Nest | None, like: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Order is part of a layout. Columns go as in the spec `like`, or else by name."""
+    rows = _in_order("columns", columns, list(row_columns(like)) if like else [])
+    items = _in_order("extras", extras, list(item_columns(like)) if like else [])
+    for name, column in items:
+        if column.compressed:
+            raise InvalidArgumentError(f"'{name}' is in extras, which cannot be compressed")
     return {
         "row_columns": [
-            {"tensor": to_tensor_spec(name, column), "compressed": column.compressed}
-            for name, column in sorted(describe_columns(columns or {}).items())
+            {"tensor": to_tensor_spec(name, column), "compressed": column.compressed} for name, column in rows
         ],
-        "item_columns": [to_tensor_spec(*each) for each in sorted(describe_columns(extras or {}).items())],
+        "item_columns": [to_tensor_spec(*each) for each in items],
     }
 
 
-def to_spec(table: Table) -> dict[str, Any]:
+def to_spec(table: Table, like: Mapping[str, Any] | None, shard: int) -> dict[str, Any]:
     return {
         "name": table.name,
-        **columns_to_spec(table.columns, table.extras),
-        "window_rows": table.window,
+        **columns_to_spec(table.columns, table.extras, like),
+        "window_rows": _whole(table, "window", 31),
         "selector": _selector(table.selector),
         "remover": None if table.remover is None else _selector(table.remover),
-        "priority_exponent": table.priority_exponent,
-        "capacity_items": table.capacity_items,
-        "capacity_bytes": table.capacity_bytes,
-        "max_times_sampled": table.max_times_sampled,
+        "priority_exponent": _number(table, "priority_exponent"),
+        "capacity_items": _whole(table, "capacity_items", 63),
+        "capacity_bytes": _whole(table, "capacity_bytes", 63),
+        "max_times_sampled": _whole(table, "max_times_sampled", 31),
         "limiter": {
-            "min_items": table.min_items,
-            "samples_per_insert": table.samples_per_insert,
-            "slack_items": table.slack_items,
+            "min_items": _whole(table, "min_items", 63),
+            "samples_per_insert": _number(table, "samples_per_insert"),
+            "slack_items": _number(table, "slack_items"),
             "queue": table.queue,
         },
         "transient": table.transient,
-        "seed": str(table.seed),
+        "seed": str((_whole(table, "seed", 64, signed=False) + shard) % (1 << 64)),
     }
 
 
@@ -100,6 +108,40 @@ def row_columns(spec: Mapping[str, Any]) -> dict[str, Column]:
 
 def item_columns(spec: Mapping[str, Any]) -> dict[str, Column]:
     return {each["name"]: from_tensor_spec(each) for each in spec["item_columns"]}
+
+
+def block_items(spec: Mapping[str, Any]) -> int:
+    """The most items to send at once. A limiter admits a block whole, so this bounds how far it is overshot."""
+    table = from_spec(spec)
+    if table.queue or (table.selector == "fifo" and table.remover is None):
+        return table.capacity_items
+    if table.samples_per_insert > 0:
+        return int(min(max(table.slack_items / table.samples_per_insert, 1), _UNLIMITED))
+    return _UNLIMITED
+
+
+def _in_order(setting: str, nest: Nest | None, first: list[str]) -> list[tuple[str, Column]]:
+    if not isinstance(nest, Mapping | tuple | None):
+        raise InvalidArgumentError(f"{setting} must be a mapping such as {{'x': ...}}, not {type(nest).__name__}")
+    columns = describe_columns(nest or {})
+    return [(name, columns[name]) for name in dict.fromkeys(first + sorted(columns)) if name in columns]
+
+
+def _number(table: Table, setting: str) -> float:
+    value = getattr(table, setting)
+    if not isinstance(value, Real) or not math.isfinite(value):
+        raise InvalidArgumentError(f"{setting} must be a finite number, but is {value!r}")
+    return float(value)
+
+
+def _whole(table: Table, setting: str, bits: int, signed: bool = True) -> int:
+    """Only that it fits its field. The shard checks its range."""
+    value, least = getattr(table, setting), -(1 << bits) if signed else 0
+    if not _number(table, setting).is_integer():
+        raise InvalidArgumentError(f"{setting} must be a whole number, but is {value}")
+    if not least <= int(value) < 1 << bits:
+        raise InvalidArgumentError(f"{setting} must be at least 0 and below 2**{bits}, but is {value}")
+    return int(value)
 
 
 def _selector(name: str) -> str:

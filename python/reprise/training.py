@@ -33,7 +33,7 @@ class Run:
 
 
 def train(
-    config: str | os.PathLike[str] | Mapping[str, Any],
+    config: str | os.PathLike[str] | Mapping[str, Any] | None = None,
     settings: Mapping[str, Any] | None = None,
     *,
     run_dir: str | os.PathLike[str] | None = None,
@@ -49,6 +49,9 @@ def train(
     """
     if run_dir is None and resume:
         raise InvalidArgumentError("resume needs a run_dir")
+    if config is None and not resume:
+        raise InvalidArgumentError("a new run needs a config")
+    config = {} if config is None else config
     fresh = Path("runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}")
     directory = Path(fresh if run_dir is None else run_dir).absolute()
     arguments = ["train", "--run-dir", str(directory)]

@@ -1,7 +1,12 @@
 """Steps and items, into tables on any number of shards."""
 
 import operator
+import threading
+import warnings
+import weakref
 from collections import Counter
+from contextlib import suppress
+from math import isinf
 from time import monotonic
 from typing import Any, SupportsIndex
 
@@ -12,11 +17,13 @@ from reprise import table
 from reprise._bridge import Bridge, slices
 from reprise._keys import MAX_PRIORITY, bad_priority, to_priorities
 from reprise.columns import Column, Nest, convert, match
-from reprise.errors import DeadlineExceededError, FailedPreconditionError, InvalidArgumentError
+from reprise.errors import DeadlineExceededError, Error, FailedPreconditionError, InvalidArgumentError
 
 # As in replay_server/binding/shared_writer.h.
 _STEP, _END_EPISODE, _NO_PRIORITY = -1, -2, -1.0
 _BUFFER_SECONDS = 0.005
+_EPISODE_END_SECONDS = 0.05
+_UNCLOSED_SECONDS = 2.0
 _INTEGERS = (int, bool, np.int32, np.int64)
 # By the kind of a column: what a memoryview of it takes as `convert` would.
 _SCALAR_TYPES = {"b": (bool,), "i": _INTEGERS, "u": _INTEGERS, "f": (float, np.float64, np.float32, *_INTEGERS)}
@@ -30,11 +37,11 @@ class Writer:
     """
 
     def __init__(self, bridge: Bridge, opened: dict[str, Any]) -> None:
+        self._bridge = bridge
         specs = opened["tables"]
         self.tables = [table.from_spec(spec) for spec in specs]
         # Lost because their shard restarted before it had acknowledged them.
-        self.dropped_items = 0
-        self._bridge = bridge
+        self.dropped_items = self._reported_drops = 0
         self._slots: int = opened["slots"]
         memory = bridge.data(0, opened["bytes"])
 
@@ -59,13 +66,20 @@ class Writer:
             else (name, array.data, (array.dtype.type, *_SCALAR_TYPES[array.dtype.kind]), (), array.dtype)
             for name, array in self._arrays.items()
         ]
+        # A memoryview turns a float that is too large into infinity.
+        self._narrow = [(name, view) for name, view, _, shape, dtype in self._fast if dtype == np.float32 and not shape]
         self._is_flat = not any("/" in name for name in self._columns)
 
         self._episode_steps: Counter[int] = Counter()
         # Slots count from the start. Those before _posted are the bridge's, and those before _limit may be filled.
-        self._written = self._posted = 0
+        self._written = self._posted = self._flushed = 0
         self._limit = self._slots // 2
         self._due = 0.0
+        # The timer's thread shares the bridge. It posts slots early, and changes none of the counts.
+        self._lock = threading.RLock()
+        self._timer: threading.Timer | None = None
+        # At exit it runs before the bridge's and the server's. It also keeps the bridge out of a collected cycle.
+        weakref.finalize(self, _close_if_alive, weakref.ref(self), bridge)
 
     def append(
         self, step: Nest, *, priority: float | None = None, stream: SupportsIndex = 0, timeout: float | None = None
@@ -84,6 +98,9 @@ class Writer:
                 except (ValueError, OverflowError):
                     pass
             self._arrays[name][slot] = convert(name, self._columns[name], value)
+        for name, target in self._narrow:
+            if isinf(target[slot]):
+                convert(name, self._columns[name], step[name])
         stream = operator.index(stream)
         self._commit(slot, _STEP, stream, priority)
         self._episode_steps[stream] += 1
@@ -144,16 +161,20 @@ class Writer:
         self._commit(slot, index, operator.index(stream), priority)
 
     def end_episode(self, stream: SupportsIndex = 0, *, timeout: float | None = None) -> None:
-        """No item spans this point."""
+        """No item spans this point. The episode is sent soon, even if no other call follows."""
         stream = operator.index(stream)
         self._commit(self._claim(timeout), _END_EPISODE, stream, None)
         self._episode_steps.pop(stream, 0)
+        if self._timer is None and self._posted < self._written:  # Sending each at once would slow short episodes.
+            self._timer = timer = threading.Timer(_EPISODE_END_SECONDS, self._send_leftovers)
+            timer.daemon = True
+            timer.start()
 
     def episode_steps(self, stream: SupportsIndex = 0) -> int:
         return self._episode_steps[operator.index(stream)]
 
     def flush(self, timeout: float | None = None) -> None:
-        """Returns once every item is stored."""
+        """Returns once every item is stored, and warns if a restart has dropped any."""
         self._flush(timeout, last=False)
 
     def close(self, timeout: float | None = None) -> None:
@@ -162,7 +183,7 @@ class Writer:
             if self._bridge.child.owned:
                 self._flush(timeout, last=True)
         finally:
-            self._bridge.close()
+            self._close_bridge()
 
     def __enter__(self) -> "Writer":
         return self
@@ -171,13 +192,35 @@ class Writer:
         if kind is None:
             self.close()
         else:  # A flush could wait for ever.
+            self._close_bridge()
+
+    def __del__(self) -> None:
+        if self._bridge.child.owned and self._flushed < self._written:
+            try:
+                self.close(_UNCLOSED_SECONDS)
+            except Error as error:
+                warnings.warn(f"a writer that was never closed lost steps: {error}", RuntimeWarning, stacklevel=1)
+
+    def _close_bridge(self) -> None:
+        if not self._bridge.child.owned:  # A fork may have copied the lock while it was held.
             self._bridge.close()
+            return
+        with self._lock:
+            self._bridge.close()
+
+    def _send_leftovers(self) -> None:
+        with self._lock, suppress(Error):  # The next call raises it.
+            self._timer = None
+            if self._posted < self._written:
+                self._bridge.call("write", end=self._written, timeout=0)
 
     def _claim(self, timeout: float | None) -> int:
         """The next slot, once it is free."""
         if self._written >= self._limit or not self._bridge.child.owned:
-            self._wait_for_room(timeout)
-            self._send()
+            self._bridge.check_open()
+            with self._lock:
+                self._wait_for_room(timeout)
+                self._send()
         return self._written % self._slots
 
     def _commit(self, slot: int, action: int, stream: int, priority: float | None) -> None:
@@ -192,10 +235,11 @@ class Writer:
             self._send_if_ready()
 
     def _send_if_ready(self) -> None:
-        if self._bridge.answered() and "code" not in self._bridge.reply().fields:
-            self._send()
-        else:
-            self._limit = self._written  # So the next call waits, or raises.
+        with self._lock:
+            if self._bridge.answered() and "code" not in self._bridge.reply().fields:
+                self._send()
+            else:
+                self._limit = self._written  # So the next call waits, or raises.
 
     def _send(self) -> None:
         self._bridge.post("write", end=self._written, timeout=0)
@@ -213,10 +257,20 @@ class Writer:
 
     def _flush(self, timeout: float | None, last: bool) -> None:
         self._limit = self._written  # If it times out, the next call waits rather than pile more on.
+        self._bridge.check_open()
         for seconds in slices(timeout):
-            reply = self._bridge.call("write", end=self._written, timeout=seconds, flush=True, last=last)
+            with self._lock:
+                reply = self._bridge.call("write", end=self._written, timeout=seconds, flush=True, last=last)
             if not reply.timed_out:
                 break
         self.dropped_items = reply.checked().fields["dropped_items"]
-        self._posted = self._written
+        self._posted = self._flushed = self._written
         self._limit = self._posted + self._slots // 2
+        dropped, self._reported_drops = self.dropped_items - self._reported_drops, self.dropped_items
+        if dropped:
+            warnings.warn(f"{dropped} items were dropped because their shard restarted", RuntimeWarning, stacklevel=3)
+
+
+def _close_if_alive(reference: "weakref.ref[Writer]", _: Bridge) -> None:
+    if (writer := reference()) is not None:
+        writer.__del__()

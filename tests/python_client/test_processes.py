@@ -69,8 +69,8 @@ def test_forked_actors_use_the_client_but_not_its_writer(client):
     "waiting",
     [
         "sampler.sample()",
-        "client.sampler('absent', 1)",
-        "client.clear('absent')",
+        "reprise.Client(server.address, wait_for_tables=True).sampler('absent', 1)",
+        "reprise.Client(server.address, wait_for_tables=True).clear('absent')",
         "client.writer('t').extend({'n': np.full(10**6, 7)})",
     ],
 )
@@ -137,3 +137,15 @@ def test_it_shares_a_process_with_grpcio(scripts, grpc_first):
     print(channel.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout=30), sampler.sample().data["n"].item())
     """)
     assert out == "b'\\x08\\x01' 5\n"
+
+
+def test_an_unclosed_writer_is_flushed_at_exit(scripts, client):
+    client.create_table(queue())
+    code = """
+    import sys, reprise
+    writer = reprise.Client(sys.argv[1]).writer("t")
+    for n in range(100):
+        writer.append({"n": n})
+    """
+    scripts.run(code, client.addresses[0])
+    assert client.statistics("t")[0].items == 100

@@ -97,3 +97,17 @@ def test_threads_share_a_sampler_and_closing_wakes_them(client):
         assert sorted(pool.map(lambda _: sampler.sample().data["n"].item(), range(400))) == list(range(400))
         waiting = pool.submit(sampler.sample)
     assert isinstance(waiting.exception(), reprise.FailedPreconditionError)
+
+
+def test_a_waiting_thread_does_not_shut_the_others_out(client):
+    client.create_table(queue())
+    fill(client, 1)
+    with concurrent.futures.ThreadPoolExecutor(1) as pool, client.sampler("t", 1) as sampler:
+        keys = sampler.sample().keys
+        waiting = pool.submit(sampler.sample)
+        for _ in range(10):
+            with pytest.raises(TimeoutError):
+                sampler.sample(timeout=0.01)
+            sampler.update_priorities(keys, [1])
+        fill(client, 1)
+        assert waiting.result().data["n"].item() == 0

@@ -27,6 +27,8 @@ def test_a_file_with_overrides_trains_and_resumes(tmp_path, monkeypatch, capsys)
     longer = reprise.train({"stop.updates": run.updates + 20}, run_dir=run.directory, resume=True, progress=False)
     assert longer.updates >= run.updates + 20
     assert capsys.readouterr().err == ""
+    with pytest.raises(reprise.TrainingError):  # It reaches the program with no config.
+        reprise.train(run_dir=tmp_path / "none", resume=True)
 
 
 def test_an_environment_gets_this_interpreter_and_its_arguments_unchanged(tmp_path, monkeypatch):

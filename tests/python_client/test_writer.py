@@ -3,7 +3,7 @@ import re
 
 import numpy as np
 import pytest
-from conftest import NUMBER, drain, fill, queue
+from conftest import NUMBER, drain, fill, queue, wait_for
 
 import reprise
 from reprise import Column
@@ -110,6 +110,7 @@ def test_a_bad_step_is_named_and_changes_nothing(client):
             ({**good, "v": np.float32([1])}, "but has (1,)"),
             ({**good, "v": [[1], [1, 2]]}, "'v' is not an array"),
             ({**good, "v": ["a", "b"]}, "'v' needs float32"),
+            ({**good, "v": [1e300, 1]}, "does not fit in float32"),
             ({**good, "n": 1.5}, "'n' needs int8, but has float64"),
             ({**good, "n": 300}, "does not fit in int8"),
             ({**good, "n": None}, "'n' needs int8"),
@@ -154,3 +155,49 @@ def test_an_item_gets_the_priority_of_its_last_step(client):
     client.create_table(reprise.Table("t", NUMBER, window=2, selector="highest_priority", max_times_sampled=1))
     fill(client, 5, priorities=[9, 1, 4, 2, 3])
     assert drain(client).data["n"][:, 1].tolist() == [2, 4, 3, 1]
+
+
+def test_a_float_that_is_too_large_is_refused_but_infinity_is_not(client):
+    client.create_table(queue(columns={"x": np.float32(0)}))
+    with client.writer("t") as writer:
+        with pytest.raises(reprise.InvalidArgumentError, match="does not fit in float32"):
+            writer.append({"x": 1e300})
+        writer.append({"x": np.inf})
+    assert drain(client).data["x"].tolist() == [[np.inf]]
+
+
+def test_an_episodes_end_and_a_dropped_writers_steps_arrive(client):
+    client.create_table(queue())
+    writer = client.writer("t")
+    for n in range(10):
+        writer.append({"n": n})
+        if n == 0:
+            writer.flush()
+    writer.end_episode()
+    wait_for(lambda: client.statistics("t")[0].items == 10)
+    for n in range(100):
+        writer.append({"n": n})
+    del writer
+    wait_for(lambda: client.statistics("t")[0].items == 110)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"queue": True, "capacity_items": 10}, {"samples_per_insert": 2, "slack_items": 20}]
+)
+def test_a_limiter_is_overshot_by_little_and_an_abandoned_writer_warns(client, settings):
+    client.create_table(reprise.Table("t", NUMBER, **settings))
+    writer = client.writer("t")
+    writer.extend({"n": np.arange(5000)})
+    with pytest.warns(RuntimeWarning, match="never closed"):
+        del writer
+    assert 10 <= client.statistics("t")[0].items <= 20
+
+
+def test_an_item_larger_than_its_table_is_named(client):
+    client.create_table(reprise.Table("t", NUMBER, capacity_bytes=100))
+    client.create_table(reprise.Table("long", NUMBER, window=50))
+    with client.writer(["t", "long"], period=None) as writer:
+        writer.extend({"n": np.arange(50)})
+        writer.add_item()  # It holds the longer window's rows.
+    with pytest.raises(reprise.ResourceExhaustedError, match="for one item, but"):
+        fill(client, 1)

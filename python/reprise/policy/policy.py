@@ -18,6 +18,8 @@ from reprise.policy.team import Team, action_words
 
 def load_policy(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> "Policy":
     """Reads a file that `reprise export` wrote. Any other raises ValueError."""
+    if os.path.isdir(path):
+        raise ValueError(f"{path} is a directory: pass the file that `reprise export RUN_DIR` writes")
     try:
         with safe_open(os.fspath(path), "pt") as file:
             description = json.loads((file.metadata() or {}).get("policy", "null"))
