@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "common/base/installed_file.h"
 #include "common/base/status.h"
 #include "reprise/v1/host.pb.h"
 
@@ -25,14 +26,10 @@ std::string Variable(const char* name, const char* otherwise) {
   return value == nullptr || *value == '\0' ? otherwise : value;
 }
 
-absl::StatusOr<std::vector<std::string>> HostEnvironment() {
-  std::error_code error;
-  const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", error);
-  if (error) return absl::ErrnoToStatus(error.value(), "cannot find this program's folder");
+std::vector<std::string> HostEnvironment() {
   const std::string inherited = Variable("PYTHONPATH", "");
   std::vector<std::string> entries = {
-      absl::StrCat("PYTHONPATH=", (program.parent_path().parent_path() / "python").string(),
-                   inherited.empty() ? "" : ":", inherited)};
+      absl::StrCat("PYTHONPATH=", InstalledFile("python").string(), inherited.empty() ? "" : ":", inherited)};
   // Each library would start a thread for every core, in every host. The others fall back on this one's value.
   entries.push_back("OMP_NUM_THREADS=" + Variable("OMP_NUM_THREADS", "1"));
   // gRPC would log on the user's terminal, and stall an environment that starts a process.
@@ -59,7 +56,7 @@ absl::StatusOr<std::unique_ptr<PythonHosts>> PythonHosts::Start(const PoolOption
     return absl::InvalidArgumentError(absl::StrCat("an actor runs 1 to ", kMaxHosts, " Python processes, but has ",
                                                    options.copies, " copies at env.copies_per_process=", share));
   }
-  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> environment, HostEnvironment());
+  const std::vector<std::string> environment = HostEnvironment();
   std::unique_ptr<PythonHosts> all(new PythonHosts(options.env.name()));
   v1::HostTask task;
   task.set_address(address);

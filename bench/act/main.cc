@@ -14,6 +14,7 @@
 #include "absl/strings/strip.h"
 #include "actor/acting/collector.h"
 #include "common/base/clock.h"
+#include "common/base/installed_file.h"
 #include "common/base/status.h"
 #include "common/process/private_folder.h"
 #include "common/process/subprocess.h"
@@ -79,7 +80,7 @@ absl::Status Measure(const std::string& name, const std::string& address) {
 absl::Status Main(const std::vector<std::string>& cases) {
   ABSL_ASSIGN_OR_RETURN(const auto folder, PrivateFolder::Create());
   const std::string address = folder->SocketAddress("shard");
-  const auto program = std::filesystem::read_symlink("/proc/self/exe").replace_filename("reprise-replay");
+  const auto program = InstalledFile("bin/reprise-replay");
   ABSL_ASSIGN_OR_RETURN(const auto shard, Subprocess::Start({.arguments = {program, "--listen", address}}));
   // gRPC's threads, which start later, stay on this core too.
   cpu_set_t core;

@@ -19,6 +19,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 #include "common/base/clock.h"
+#include "common/base/installed_file.h"
 #include "common/base/status.h"
 #include "common/checkpoint/checkpoint.h"
 #include "common/config/config.h"
@@ -137,7 +138,7 @@ absl::Status Main(const std::vector<std::string>& cases) {
   ABSL_RETURN_IF_ERROR(WriteRun(RunDirectory(folder->path())));
   std::array<int, 2> output{};
   if (pipe2(output.data(), O_CLOEXEC) != 0) return absl::ErrnoToStatus(errno, "cannot make a pipe");
-  const auto program = std::filesystem::read_symlink("/proc/self/exe").replace_filename("reprise");
+  const auto program = InstalledFile("bin/reprise");
   ABSL_ASSIGN_OR_RETURN(const auto server, Subprocess::Start({.arguments = {program, "serve", folder->path()},
                                                               .output_descriptor = output[1]}));
   close(output[1]);

@@ -8,6 +8,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "common/base/installed_file.h"
 #include "common/kernels/cuda/entry.h"
 
 namespace reprise::kernels {
@@ -15,8 +16,7 @@ namespace {
 
 absl::StatusOr<Backend*> Load() {
   if (!HasNvidiaGpu()) return absl::FailedPreconditionError("no NVIDIA GPU is visible to this process");
-  const std::filesystem::path path =
-      std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/libreprise_cuda.so";
+  const std::filesystem::path path = InstalledFile("lib/libreprise_cuda.so");
   if (!std::filesystem::exists(path)) {
     return absl::FailedPreconditionError(absl::StrCat("this build has no CUDA code (", path.string(),
                                                       " is missing). REPRISE_PRESET=cuda makes ./run build it"));

@@ -67,7 +67,7 @@ class Softmax {
   REPRISE_PORTABLE float Gap(int value) const {
     constexpr float kImpossible = -1000;
     const float gap = logits_[value] - highest_;
-    return (legal_[value] == 0) | (gap < kImpossible) ? kImpossible : gap;
+    return ((legal_[value] == 0) | (gap < kImpossible)) ? kImpossible : gap;
   }
 
   const float* logits_;
