@@ -12,6 +12,7 @@
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
 #include "common/process/stop_signal.h"
+#include "replay_server/service/huge_pages.h"
 #include "replay_server/service/server.h"
 #include "replay_server/tables_file/tables_file.h"
 
@@ -27,7 +28,8 @@ void TuneAllocator() {
   mallopt(M_ARENA_MAX, 1);
   // Batches then reuse warm pages.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  mallopt(M_TRIM_THRESHOLD, 2 * reprise::replay::kHeapStepBytes);
+  mallopt(M_TOP_PAD, reprise::replay::kHeapStepBytes);
 }
 
 int Serve(const reprise::replay::ServerOptions& options) {

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "common/base/status.h"
+#include "replay_server/service/huge_pages.h"
 #include "replay_server/service/server_call.h"
 #include "replay_server/table/joined_writer.h"
 
@@ -36,6 +37,7 @@ class InsertCall final : public ServerCall<v1::InsertRequest, v1::InsertResponse
     if (writer_ ? !request.has_block() : !request.has_open()) {
       return absl::InvalidArgumentError("an Insert call starts with `open`, and every later request is a `block`");
     }
+    AdviseHugePages();
     if (writer_) return writer_->Accept(request.block());
     ABSL_ASSIGN_OR_RETURN(writer_, JoinedWriter::Join(tables_, request.open()));
     unsent_ = true;
