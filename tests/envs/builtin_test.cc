@@ -308,7 +308,7 @@ TEST(Configuration, MistakesAreNamed) {
       {Options("cartpole", 1, "without_keys: 'observation'"), "leaves nothing to observe"},
       {Options("tictactoe", 1, "frame_skip: 2"), "does not apply to a turn-based game"},
       {Options("remote", 1, "frame_skip: 2"), "env.frame_skip does not apply"},
-      {Options("remote"), "needs an actor with an address"},
+      {Options("remote", 1, R"(args {key: "port" value {integer: 1}})"), "port"},
   };
   for (const auto& [options, message] : cases) EXPECT_THAT(FirstError(options), HasSubstr(message));
 }
