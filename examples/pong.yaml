@@ -9,7 +9,8 @@ model:
   stacked_frames: 4
   width: 256
 learner:
-  learning_rate: 0.001
+  learning_rate: 0.00025
+  learning_rate_decay_updates: 0
 ppo:
   epochs: 3
 eval:

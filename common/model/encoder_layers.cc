@@ -76,7 +76,10 @@ absl::Status AddMlp(const std::string& statistics, const std::string& name, int 
   return absl::OkStatus();
 }
 
-void AddConvolutions(const std::string& name, const std::vector<LayerPlan>& layers, float gain, EncoderPart& part,
+// He et al. (2015): the signal keeps its size. With less, a few pixels that move are lost among the biases.
+constexpr float kReluGain = 2.4494897F;
+
+void AddConvolutions(const std::string& name, const std::vector<LayerPlan>& layers, float dense_gain, EncoderPart& part,
                      Layout& layout) {
   int64_t height = part.picture.height;
   int64_t width = part.picture.width;
@@ -86,9 +89,10 @@ void AddConvolutions(const std::string& name, const std::vector<LayerPlan>& laye
     height = (height - layer.size) / layer.stride + 1;
     width = (width - layer.size) / layer.stride + 1;
     part.convolutions.push_back(
-        layout.AddLayer(absl::StrCat(name, ".convolution", part.convolutions.size()), layer, gain));
+        layout.AddLayer(absl::StrCat(name, ".convolution", part.convolutions.size()), layer, kReluGain));
   }
-  part.dense = {layout.AddLayer(name + ".dense", {.outputs = part.width, .inputs = height * width * channels})};
+  part.dense = {
+      layout.AddLayer(name + ".dense", {.outputs = part.width, .inputs = height * width * channels}, dense_gain)};
 }
 
 // The network of Mnih et al. (2015), with its first convolution over the patches that StackFrames makes.
@@ -100,7 +104,7 @@ void AddPixels(const std::string& name, int stacked_frames, EncoderPart& part, L
                   .channels = kPatch * kPatch * axes.depth() * stacked_frames};
   AddConvolutions(name,
                   {{.outputs = 32, .size = 2}, {.outputs = 64, .size = 4, .stride = 2}, {.outputs = 64, .size = 3}},
-                  /*gain=*/1, part, layout);
+                  /*dense_gain=*/kReluGain, part, layout);
 }
 
 // Convolutions of 3 x 3: two if there is room, and as many more as it takes to leave few cells. Sets `picture` to the
@@ -146,8 +150,8 @@ absl::Status AddGrid(const std::string& name, EncoderPart& part, Layout& layout)
   }
   PadTo(row.used, reading, row);
   AddStatistics(name, row.used, row, layout);
-  // He et al. (2015): the signal keeps its size, so the result is as strong as that of an MLP beside it.
-  AddConvolutions(name, layers, /*gain=*/std::sqrt(6.0F), part, layout);
+  // The result is then as strong as that of an MLP beside it.
+  AddConvolutions(name, layers, /*dense_gain=*/1, part, layout);
   return absl::OkStatus();
 }
 

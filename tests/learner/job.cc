@@ -106,6 +106,8 @@ TrainingState Job::Varied() const {
       for (int i = 0; i < tensor.size; ++i) {
         float& value = values[tensor.offset + i];
         value *= tensor.name.ends_with("policy.output.weight") ? 30 : 2;
+        // Pixel layers start this much larger than the others, and would saturate the core.
+        if (tensor.name.find("image.") != std::string::npos) value /= std::sqrt(6.0F);
         if (tensor.name.ends_with("features.mean")) value = std::sin(static_cast<float>(i + seed));
         if (tensor.name.ends_with("features.mean_remainder")) value = 0.25;
         if (tensor.name.ends_with("features.scale")) value = i == 0 ? 9 : 0.5;  // The first is often clipped.
