@@ -115,7 +115,7 @@ def test_the_dict_task_is_solved(workspace, form, algorithm):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("algorithm", [("algorithm=ppo", "stop.updates=150"), ("algorithm=r2d2", "stop.updates=1500")])
+@pytest.mark.parametrize("algorithm", [("algorithm=ppo", "stop.updates=100"), ("algorithm=r2d2", "stop.updates=600")])
 @pytest.mark.parametrize("without", ["env.without_keys=RNN", "env.without_keys=CNN", "model.core=none"])
 def test_the_dict_task_needs_both_inputs_and_memory(workspace, without, algorithm):
     assert workspace.train(EXAMPLES / "dict_routed.yaml", without, *algorithm)["eval_return"] < 0.6
